@@ -1,14 +1,15 @@
 """Install the pinned servers and libraries that the demo and the tests run.
 
 Everything goes under .tools/ in the checkout, so no root is needed.
-Usage: setup.py NAME...   (names: duckdb, mysql, kafka)
+Usage: setup.py NAME...   (names: duckdb, mysql, java, kafka)
 """
 
 import asyncio
-import os
+import hashlib
 import shutil
-import subprocess
 import sys
+import time
+import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,8 +21,10 @@ TOOLS = HERE.parent / ".tools"
 # Each gets a prefix of its own, because their ICU versions conflict.
 DUCKDB = ["libduckdb=1.5.1"]
 MYSQL = ["mysql-server=8.4.2", "mysql-client=8.4.2"]
-JAVA = ["openjdk=21.0.9", "maven=3.9.11"]
-KAFKA_POM = HERE / "kafka-pom.xml"
+JAVA = ["openjdk=21.0.9"]
+KAFKA_JARS = (HERE / "kafka-jars.txt").read_text()
+MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
+DOWNLOAD_ATTEMPTS = 4
 
 
 async def install_from_conda_forge(specs: list[str], prefix: Path) -> None:
@@ -37,24 +40,31 @@ def conda(specs: list[str]) -> Callable[[Path], None]:
     return lambda prefix: asyncio.run(install_from_conda_forge(specs, prefix))
 
 
+def download(url: str) -> bytes:
+    attempt = 1
+    while True:
+        try:
+            with urllib.request.urlopen(url, timeout=60) as response:
+                return bytes(response.read())
+        except OSError as error:
+            if attempt == DOWNLOAD_ATTEMPTS:
+                raise OSError(f"{url}: {error}") from error
+            time.sleep(2**attempt)
+            attempt += 1
+
+
 def kafka(prefix: Path) -> None:
     """The broker is published on Maven Central, not on conda-forge."""
-    ensure("java")
-    java = TOOLS / "java"
-    subprocess.run(
-        [
-            java / "bin" / "mvn",
-            "--batch-mode",
-            "--quiet",
-            f"--file={KAFKA_POM}",
-            f"-Dmaven.repo.local={TOOLS / 'cache' / 'maven'}",
-            "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
-            "-DincludeScope=runtime",
-            f"-DoutputDirectory={prefix / 'libs'}",
-        ],
-        env={**os.environ, "JAVA_HOME": str(java / "lib" / "jvm")},
-        check=True,
-    )
+    libs = prefix / "libs"
+    libs.mkdir(parents=True)
+    for line in KAFKA_JARS.splitlines():
+        if line.startswith("#"):
+            continue
+        sha256, path = line.split()
+        jar = download(f"{MAVEN_CENTRAL}/{path}")
+        if hashlib.sha256(jar).hexdigest() != sha256:
+            raise ValueError(f"{path} does not have the pinned SHA-256")
+        (libs / Path(path).name).write_bytes(jar)
 
 
 # name -> (the pins, which also mark a finished install; the installer)
@@ -62,7 +72,7 @@ PACKAGES: dict[str, tuple[str, Callable[[Path], None]]] = {
     "duckdb": (" ".join(DUCKDB), conda(DUCKDB)),
     "mysql": (" ".join(MYSQL), conda(MYSQL)),
     "java": (" ".join(JAVA), conda(JAVA)),
-    "kafka": (KAFKA_POM.read_text(), kafka),
+    "kafka": (KAFKA_JARS, kafka),
 }
 
 
