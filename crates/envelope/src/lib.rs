@@ -1,0 +1,17 @@
+//! Datastream's Avro envelope: schema, encoding and decoding. No I/O.
+//!
+//! Rows are encoded by hand because that is the hot path. apache-avro judges the bytes in tests.
+
+mod avro;
+mod dead_letter;
+mod decode;
+mod encode;
+mod row;
+mod schema;
+
+pub use avro::Malformed;
+pub use dead_letter::DeadLetter;
+pub use decode::{Envelope, RecordKey};
+pub use encode::{Encoder, MAX_RECORD_BYTES, Records, Reject, SchemaIds, Stamp};
+pub use row::{Change, Row, Value};
+pub use schema::Schemas;

@@ -1,0 +1,112 @@
+use serde::Serialize;
+
+/// What an error means for the work in hand. Adapters choose it from the driver's error code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// Retried without end.
+    Transient,
+    /// That record alone goes to the DLQ. An unknown error is never this.
+    Record,
+    /// That table pauses, and is probed until it works.
+    Table,
+    /// The process exits.
+    Fatal,
+}
+
+/// An error fit for a log line: its text holds no row value, query text or secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}. {fix} [{code}]")]
+pub struct Fault {
+    pub class: Class,
+    /// Stable, in snake case, and listed in `docs/errors.md`.
+    pub code: &'static str,
+    /// What went wrong, naming the table and column if there is one. No full stop.
+    pub cause: String,
+    /// What to do, in whole sentences.
+    pub fix: String,
+}
+
+impl Fault {
+    pub fn new(
+        class: Class,
+        code: &'static str,
+        cause: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            class,
+            code,
+            cause: cause.into(),
+            fix: fix.into(),
+        }
+    }
+
+    pub fn transient(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Class::Transient, code, cause, fix)
+    }
+
+    pub fn record(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Class::Record, code, cause, fix)
+    }
+
+    pub fn table(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Class::Table, code, cause, fix)
+    }
+
+    pub fn fatal(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Class::Fatal, code, cause, fix)
+    }
+}
+
+/// One thing that `check` reports.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "level", rename_all = "snake_case")]
+pub enum Finding {
+    /// Fails the check.
+    Problem {
+        code: &'static str,
+        cause: String,
+        fix: String,
+    },
+    /// Worth knowing, but Skidway works without the fix.
+    Advice {
+        code: &'static str,
+        cause: String,
+        fix: String,
+    },
+}
+
+impl Finding {
+    pub fn problem(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::Problem {
+            code,
+            cause: cause.into(),
+            fix: fix.into(),
+        }
+    }
+
+    pub fn advice(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::Advice {
+            code,
+            cause: cause.into(),
+            fix: fix.into(),
+        }
+    }
+
+    pub fn is_problem(&self) -> bool {
+        matches!(self, Self::Problem { .. })
+    }
+}
+
+impl From<Fault> for Finding {
+    fn from(fault: Fault) -> Self {
+        Self::problem(fault.code, fault.cause, fault.fix)
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Problem { code, cause, fix } | Self::Advice { code, cause, fix }) = self;
+        write!(f, "{cause}. {fix} [{code}]")
+    }
+}

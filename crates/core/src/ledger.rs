@@ -1,0 +1,259 @@
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use crate::control::{Command, Control, Lineage, Notice, Report, Shape, TableStatus, Watermark};
+use crate::stored::{self, Unreadable};
+use crate::{Layout, Origin, SortKey, TableName};
+
+/// The control topic, folded into what it says now. Extractors, sinks and `status` all read one.
+#[derive(Debug, Default)]
+pub struct Ledger {
+    pub sources: BTreeMap<String, SourceLedger>,
+    pub reports: BTreeMap<String, Report>,
+    /// The offset after the last record read.
+    pub next_offset: i64,
+    /// Tenants have the same columns, so 50,000 tables need only a few of these.
+    layouts: HashSet<Arc<Layout>>,
+}
+
+#[derive(Debug, Default)]
+pub struct SourceLedger {
+    pub generation: u64,
+    pub tables: BTreeMap<TableName, TableLedger>,
+    /// The newest watermark, and its offset.
+    pub watermark: Option<(i64, Watermark)>,
+    /// Commands that no watermark has acknowledged, by offset.
+    pub commands: BTreeMap<i64, Command>,
+    /// Set once a record of this source is too new to read. Nothing after it takes effect.
+    pub too_new: Option<Unreadable>,
+    awaiting_watermark: Vec<(i64, Notice)>,
+}
+
+#[derive(Debug, Default)]
+pub struct TableLedger {
+    pub shapes: BTreeMap<u64, Shape>,
+    /// The highest floor before the newest watermark.
+    pub floor: Option<SortKey>,
+    /// The status at the newest watermark.
+    pub status: Option<TableStatus>,
+    /// The offset of the record that gave the table its present state.
+    pub state_offset: i64,
+}
+
+impl TableLedger {
+    /// The newest shape that maps no older columns.
+    pub fn newest_fresh_shape(&self) -> Option<&Shape> {
+        self.shapes
+            .values()
+            .rfind(|shape| shape.lineage == Lineage::Fresh)
+    }
+
+    /// The shapes in force at a watermark, oldest first: a fresh one and those derived from it.
+    pub fn shapes_at(&self, watermark: &Watermark) -> Vec<&Shape> {
+        let mut shapes: Vec<_> = self
+            .shapes
+            .values()
+            .filter(|s| s.at <= watermark.boundary)
+            .collect();
+        let fresh = shapes
+            .iter()
+            .rposition(|shape| shape.lineage == Lineage::Fresh);
+        shapes.split_off(fresh.unwrap_or(shapes.len()))
+    }
+}
+
+impl Ledger {
+    /// Folds in the topic's next record. What Skidway did not write is passed over.
+    pub fn read(&mut self, offset: i64, key: &[u8], value: &[u8]) {
+        self.next_offset = offset + 1;
+        match stored::decode(value) {
+            Ok(Control::Notice {
+                source,
+                generation,
+                mut notice,
+            }) => {
+                if let Notice::Shape(shape) = &mut notice {
+                    shape.layout = self.intern(&shape.layout);
+                }
+                let ledger = self.sources.entry(source).or_default();
+                if generation >= ledger.generation && ledger.too_new.is_none() {
+                    ledger.generation = generation;
+                    ledger.note(offset, notice);
+                }
+            }
+            Ok(Control::Command {
+                source, command, ..
+            }) => {
+                self.sources
+                    .entry(source)
+                    .or_default()
+                    .commands
+                    .insert(offset, command);
+            }
+            Ok(Control::Report(report)) => {
+                self.reports.insert(report.destination.clone(), report);
+            }
+            Err(too_new @ Unreadable::TooNew(_)) => {
+                if let Some(source) = Control::source_in_key(key) {
+                    self.sources.entry(source).or_default().too_new = Some(too_new);
+                }
+            }
+            Err(Unreadable::Damaged) => {}
+        }
+    }
+
+    /// Every source table that any extractor has spoken of.
+    pub fn tables(&self) -> impl Iterator<Item = (Origin, &SourceLedger, &TableLedger)> {
+        self.sources.iter().flat_map(|(source, ledger)| {
+            ledger.tables.iter().map(move |(name, table)| {
+                (
+                    Origin {
+                        source: source.clone(),
+                        name: name.clone(),
+                    },
+                    ledger,
+                    table,
+                )
+            })
+        })
+    }
+
+    fn intern(&mut self, layout: &Arc<Layout>) -> Arc<Layout> {
+        if let Some(known) = self.layouts.get(layout) {
+            return Arc::clone(known);
+        }
+        self.layouts.insert(Arc::clone(layout));
+        Arc::clone(layout)
+    }
+}
+
+impl SourceLedger {
+    fn note(&mut self, offset: i64, notice: Notice) {
+        match notice {
+            Notice::Started => {}
+            Notice::Shape(shape) => {
+                let table = self.tables.entry(shape.table.clone()).or_default();
+                table.shapes.insert(shape.number, shape);
+            }
+            Notice::Floor { .. } | Notice::Table { .. } => {
+                self.awaiting_watermark.push((offset, notice))
+            }
+            Notice::Watermark(watermark) => {
+                for (offset, notice) in std::mem::take(&mut self.awaiting_watermark) {
+                    self.take_effect(offset, notice);
+                }
+                self.commands = self.commands.split_off(&watermark.commands_below);
+                self.watermark = Some((offset, watermark));
+            }
+        }
+    }
+
+    fn take_effect(&mut self, offset: i64, notice: Notice) {
+        match notice {
+            Notice::Floor { table, stamp } => {
+                let table = self.tables.entry(table).or_default();
+                table.floor = table.floor.max(Some(stamp));
+            }
+            Notice::Table { table, status } => {
+                let table = self.tables.entry(table).or_default();
+                if table.status.as_ref().map(|old| old.state) != Some(status.state) {
+                    table.state_offset = offset;
+                }
+                table.status = Some(status);
+            }
+            Notice::Started | Notice::Shape(_) | Notice::Watermark(_) => {}
+        }
+    }
+
+    /// The last status published for each table, whether or not a watermark has followed it.
+    pub fn published_statuses(&self) -> BTreeMap<&TableName, &TableStatus> {
+        let settled = self
+            .tables
+            .iter()
+            .filter_map(|(name, table)| Some((name, table.status.as_ref()?)));
+        let waiting = self
+            .awaiting_watermark
+            .iter()
+            .filter_map(|(_, notice)| match notice {
+                Notice::Table { table, status } => Some((table, status)),
+                _ => None,
+            });
+        let mut statuses = BTreeMap::from_iter(settled);
+        statuses.extend(waiting);
+        statuses
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Boundary;
+
+    fn feed(ledger: &mut Ledger, generation: u64, notice: Notice) {
+        let record = Control::Notice {
+            source: "main".into(),
+            generation,
+            notice,
+        };
+        let offset = ledger.next_offset;
+        ledger.read(
+            offset,
+            record.key().as_bytes(),
+            stored::encode(&record).as_bytes(),
+        );
+    }
+
+    fn floor(ordinal: u64) -> Notice {
+        Notice::Floor {
+            table: TableName::new("d", "t"),
+            stamp: SortKey([1, 1, 1, ordinal]),
+        }
+    }
+
+    fn watermark() -> Notice {
+        Notice::Watermark(Watermark {
+            boundary: Boundary::default(),
+            source_time: 0,
+            topics: BTreeMap::new(),
+            commands_below: 0,
+        })
+    }
+
+    fn floor_in_effect(ledger: &Ledger) -> Option<u64> {
+        ledger
+            .tables()
+            .next()
+            .and_then(|(_, _, table)| table.floor)
+            .map(|stamp| stamp.0[3])
+    }
+
+    #[test]
+    fn a_floor_waits_for_a_watermark_and_never_falls() {
+        let mut ledger = Ledger::default();
+        feed(&mut ledger, 1, floor(5));
+        assert_eq!(floor_in_effect(&ledger), None);
+        feed(&mut ledger, 1, floor(3));
+        feed(&mut ledger, 1, watermark());
+        assert_eq!(floor_in_effect(&ledger), Some(5));
+    }
+
+    #[test]
+    fn a_zombie_is_ignored_once_its_successor_has_started() {
+        let mut ledger = Ledger::default();
+        feed(&mut ledger, 2, Notice::Started);
+        feed(&mut ledger, 1, floor(5));
+        feed(&mut ledger, 2, watermark());
+        assert_eq!(floor_in_effect(&ledger), None);
+    }
+
+    #[test]
+    fn a_record_that_is_too_new_stops_its_source_alone() {
+        let mut ledger = Ledger::default();
+        ledger.read(0, br#"["main","shape"]"#, br#"{"version":9,"body":1}"#);
+        ledger.read(1, b"junk", b"junk");
+        feed(&mut ledger, 1, watermark());
+        assert_eq!(ledger.sources.len(), 1);
+        assert_eq!(ledger.sources["main"].too_new, Some(Unreadable::TooNew(9)));
+        assert!(ledger.sources["main"].watermark.is_none());
+    }
+}

@@ -1,0 +1,120 @@
+use skidway_core::{Layout, SortKey};
+
+use crate::Value;
+use crate::avro::{Malformed, Reader};
+
+/// A record's value, read as far as its payload. That much is the same in every schema.
+#[derive(Debug, Clone, Copy)]
+pub struct Envelope<'a> {
+    pub schema_key: &'a str,
+    /// The shape number in `schema_key`.
+    pub shape: u64,
+    pub sort_key: SortKey,
+    pub database: &'a str,
+    pub table: &'a str,
+    pub deleted: bool,
+    payload: Reader<'a>,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn decode(value: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader::framed(value)?;
+        let _uuid = reader.bytes()?;
+        let (_read_timestamp, _source_timestamp) = (reader.long()?, reader.long()?);
+        let (_object, _read_method, _stream_name) =
+            (reader.bytes()?, reader.bytes()?, reader.bytes()?);
+        let schema_key = reader.text()?;
+        let shape = schema_key
+            .get(..16)
+            .and_then(|digits| u64::from_str_radix(digits, 16).ok())
+            .ok_or(Malformed("its schema_key has no shape number"))?;
+
+        const NOT_A_SORT_KEY: &str = "its sort_keys are not four numbers";
+        let mut sort_key = SortKey::default();
+        reader.expect(4, NOT_A_SORT_KEY)?;
+        for part in &mut sort_key.0 {
+            reader.expect(1, NOT_A_SORT_KEY)?;
+            *part = u64::try_from(reader.long()?).map_err(|_| Malformed(NOT_A_SORT_KEY))?;
+        }
+        reader.expect(0, NOT_A_SORT_KEY)?;
+
+        let (table, database) = (reader.text()?, reader.text()?);
+        while let count @ 1.. = reader.length()? {
+            for _primary_key in 0..count {
+                reader.bytes()?;
+            }
+        }
+        let _log_file = reader.nullable(Reader::bytes)?;
+        let _log_position = reader.nullable(Reader::long)?;
+        let _change_type = reader.nullable(Reader::bytes)?;
+        let deleted = match reader.nullable(Reader::array)? {
+            Some([flag @ (0 | 1)]) => flag == 1,
+            _ => return Err(Malformed("its is_deleted is neither true nor false")),
+        };
+        Ok(Self {
+            schema_key,
+            shape,
+            sort_key,
+            database,
+            table,
+            deleted,
+            payload: reader,
+        })
+    }
+
+    /// Hands over each payload field with its index. An error may follow fields that were good.
+    pub fn read_payload(
+        &self,
+        layout: &Layout,
+        mut visit: impl FnMut(usize, Value<'a>) -> Result<(), Malformed>,
+    ) -> Result<(), Malformed> {
+        let mut reader = self.payload;
+        for (index, field) in layout.fields.iter().enumerate() {
+            visit(index, Value::read(field.kind, &mut reader)?)?;
+        }
+        reader.finish()
+    }
+}
+
+/// A record's Kafka key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RecordKey<'a> {
+    pub schema_id: u32,
+    pub source: &'a str,
+    pub database: &'a str,
+    pub table: &'a str,
+    columns: &'a [u8],
+}
+
+impl<'a> RecordKey<'a> {
+    pub fn decode(key: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = Reader::framed(key)?;
+        Ok(Self {
+            schema_id: u32::from_be_bytes(Reader(&key[1..]).array()?),
+            source: reader.text()?,
+            database: reader.text()?,
+            table: reader.text()?,
+            columns: reader.0,
+        })
+    }
+
+    /// The key's columns in order, still encoded.
+    pub fn fields(&self, layout: &Layout) -> Result<Vec<&'a [u8]>, Malformed> {
+        let mut reader = Reader(self.columns);
+        let mut fields = Vec::new();
+        for field in layout.key_fields() {
+            let rest = reader.0;
+            Value::read(field.kind, &mut reader)?;
+            fields.push(&rest[..rest.len() - reader.0.len()]);
+        }
+        reader.finish().map(|()| fields)
+    }
+
+    /// The key's columns in order.
+    pub fn values(&self, layout: &Layout) -> Result<Vec<Value<'a>>, Malformed> {
+        let fields = layout.key_fields().zip(self.fields(layout)?);
+        fields
+            .map(|(field, bytes)| Value::decode(field.kind, bytes))
+            .collect()
+    }
+}
