@@ -1,0 +1,214 @@
+//! A real Apache Kafka broker, and a stock client's view of it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::{Header, Headers, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
+
+use crate::process::{self, Process};
+use crate::{block_on, paths, ports, wait};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// JVM options for a broker that starts quickly and leaves the cores to the tests.
+pub const FRUGAL: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+
+pub struct Kafka {
+    pub address: String,
+    directory: PathBuf,
+    jvm_options: &'static [&'static str],
+    process: Mutex<Option<Process>>,
+    starts: AtomicUsize,
+    client: BaseConsumer,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Message {
+    pub offset: i64,
+    pub key: Vec<u8>,
+    pub value: Vec<u8>,
+    pub headers: Vec<(String, Vec<u8>)>,
+}
+
+impl Kafka {
+    /// Makes a new single-node cluster in `directory`.
+    pub fn start(directory: PathBuf, jvm_options: &'static [&'static str]) -> Result<Self> {
+        let address = format!("127.0.0.1:{}", ports::pick());
+        let controller = format!("127.0.0.1:{}", ports::pick());
+        let broker = Self {
+            client: client_config(&address).create()?,
+            directory: paths::emptied(directory)?,
+            jvm_options,
+            process: Mutex::new(None),
+            starts: AtomicUsize::new(0),
+            address,
+        };
+        let properties = [
+            "process.roles=broker,controller",
+            "node.id=1",
+            &format!("controller.quorum.voters=1@{controller}"),
+            &format!(
+                "listeners=PLAINTEXT://{},CONTROLLER://{controller}",
+                broker.address
+            ),
+            "controller.listener.names=CONTROLLER",
+            "log.dirs=data",
+            "auto.create.topics.enable=false",
+            "offsets.topic.replication.factor=1",
+            "offsets.topic.num.partitions=1",
+            "group.initial.rebalance.delay.ms=0",
+        ];
+        let path = broker.directory.join("server.properties");
+        fs::write(path, properties.join("\n"))?;
+
+        let mut format = broker.java("kafka.tools.StorageTool")?;
+        format.args(["format", "-t", "SkidwayLocalClusterIdA"]);
+        format.args(["-c", "server.properties"]);
+        Process::spawn(format, broker.directory.join("format"))?
+            .finish()?
+            .exited(0)?;
+        broker.resume()?;
+        Ok(broker)
+    }
+
+    /// Starts the stopped broker again, on the same ports and data.
+    pub fn resume(&self) -> Result<()> {
+        let mut command = self.java("kafka.Kafka")?;
+        command.arg("server.properties");
+        let number = self.starts.fetch_add(1, Ordering::Relaxed);
+        let process = Process::spawn(command, self.directory.join(format!("broker-{number}")))?;
+        wait::until_unless(
+            "Kafka answers",
+            || process.ensure_alive(),
+            || {
+                let metadata = self.client.fetch_metadata(None, Duration::from_secs(1))?;
+                ensure!(!metadata.brokers().is_empty(), "no broker is registered");
+                Ok(())
+            },
+        )?;
+        *self.process.lock().unwrap() = Some(process);
+        Ok(())
+    }
+
+    pub fn shut_down(&self) -> Result<()> {
+        self.take_process()?.terminate().map(drop)
+    }
+
+    pub fn kill(&self) -> Result<()> {
+        self.take_process()?.kill()
+    }
+
+    /// The offset that the topic's next record will get.
+    pub fn end_offset(&self, topic: &str) -> Result<i64> {
+        let offsets = self.client.fetch_watermarks(topic, 0, REQUEST_TIMEOUT);
+        Ok(offsets.with_context(|| format!("topic {topic}"))?.1)
+    }
+
+    /// Every record that the topic holds now.
+    pub fn read(&self, topic: &str) -> Result<Vec<Message>> {
+        let consumer: BaseConsumer = client_config(&self.address)
+            .set("group.id", "harness")
+            .set("enable.auto.commit", "false")
+            .set("enable.partition.eof", "true")
+            .set("fetch.wait.max.ms", "10")
+            .create()?;
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition_offset(topic, 0, Offset::Beginning)?;
+        consumer.assign(&partitions)?;
+
+        let end = self.end_offset(topic)?;
+        let deadline = Instant::now() + wait::PATIENCE;
+        let mut messages: Vec<Message> = Vec::new();
+        while messages.last().map_or(0, |last| last.offset + 1) < end {
+            match consumer.poll(deadline.saturating_duration_since(Instant::now())) {
+                Some(Ok(message)) => messages.push(Message {
+                    offset: message.offset(),
+                    key: message.key().unwrap_or_default().to_vec(),
+                    value: message.payload().unwrap_or_default().to_vec(),
+                    headers: (message.headers().iter().flat_map(|all| all.iter()))
+                        .map(|header| (header.key.into(), header.value.unwrap_or_default().into()))
+                        .collect(),
+                }),
+                Some(Err(KafkaError::PartitionEOF(_))) => break,
+                Some(Err(error)) => bail!("reading {topic}: {error}"),
+                None => bail!("timed out reading {topic}"),
+            }
+        }
+        Ok(messages)
+    }
+
+    /// Appends a record, ignoring its `offset`.
+    pub fn append(&self, topic: &str, message: &Message) -> Result<()> {
+        let producer: BaseProducer = client_config(&self.address).create()?;
+        let headers = message.headers.iter();
+        let headers = headers.fold(OwnedHeaders::new(), |all, (key, value)| {
+            let value = Some(value);
+            all.insert(Header { key, value })
+        });
+        let record = BaseRecord::to(topic)
+            .key(&message.key)
+            .payload(&message.value)
+            .headers(headers);
+        producer.send(record).map_err(|(error, _)| error)?;
+        Ok(producer.flush(REQUEST_TIMEOUT)?)
+    }
+
+    pub fn delete_topic(&self, topic: &str) -> Result<()> {
+        let admin: AdminClient<DefaultClientContext> = client_config(&self.address).create()?;
+        let options = AdminOptions::new().operation_timeout(Some(REQUEST_TIMEOUT));
+        for result in block_on(admin.delete_topics(&[topic], &options))? {
+            result.map_err(|(topic, code)| anyhow!("deleting {topic}: {code}"))?;
+        }
+        Ok(())
+    }
+
+    pub fn topics(&self) -> Result<Vec<String>> {
+        let metadata = self.client.fetch_metadata(None, REQUEST_TIMEOUT)?;
+        let topics = metadata.topics().iter();
+        Ok(topics.map(|topic| topic.name().to_owned()).collect())
+    }
+
+    fn java(&self, class: &str) -> Result<Command> {
+        let mut command = process::command(&paths::tool("java/lib/jvm/bin/java")?);
+        command
+            .current_dir(&self.directory)
+            .args(["-Xmx1g", "-XX:-UsePerfData", "-Djava.io.tmpdir=."])
+            .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+            .args(self.jvm_options)
+            .arg("-cp")
+            .arg(paths::tool("kafka/libs")?.join("*"))
+            .arg(class);
+        Ok(command)
+    }
+
+    fn take_process(&self) -> Result<Process> {
+        let process = self.process.lock().unwrap().take();
+        process.context("Kafka is not running")
+    }
+}
+
+impl Drop for Kafka {
+    fn drop(&mut self) {
+        drop(self.take_process());
+        let _ = fs::remove_dir_all(self.directory.join("data"));
+    }
+}
+
+fn client_config(address: &str) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config
+        .set("bootstrap.servers", address)
+        .set("reconnect.backoff.max.ms", "200");
+    config
+}
