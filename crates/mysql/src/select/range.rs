@@ -1,0 +1,86 @@
+//! Conditions for a range of keys, written so that the server walks the index.
+
+use super::literal::literal;
+use super::{Cursor, Misfit, Select, quote, stored_value};
+use crate::model::{Column, DataType};
+
+/// A SET with more members has too many values to list.
+const MAX_LISTED_SET: usize = 10;
+
+impl Select<'_> {
+    /// Keys above `after`, up to and with `through`.
+    pub fn range(
+        &self,
+        after: Option<&Cursor>,
+        through: Option<&Cursor>,
+    ) -> Result<String, Misfit> {
+        let lower = after.map(|cursor| self.beyond(cursor, true)).transpose()?;
+        let upper = through
+            .map(|cursor| self.beyond(cursor, false))
+            .transpose()?;
+        Ok(match (lower, upper) {
+            (Some(lower), Some(upper)) => format!("{lower} AND {upper}"),
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => "TRUE".into(),
+        })
+    }
+
+    pub fn order(&self) -> String {
+        let terms = self.model.key_columns().map(|(part, column)| {
+            format!(
+                "{}{}",
+                quote(&column.name),
+                if part.descending { " DESC" } else { "" }
+            )
+        });
+        format!("ORDER BY {}", Vec::from_iter(terms).join(", "))
+    }
+
+    /// Keys later than the cursor, or else earlier or equal. Comparing whole rows would be
+    /// shorter, but MySQL scans the index from its start for that.
+    fn beyond(&self, cursor: &Cursor, later: bool) -> Result<String, Misfit> {
+        if cursor.0.len() != self.model.key.parts.len() {
+            return Err(Misfit);
+        }
+        let (mut ties, mut cases) = (Vec::new(), Vec::new());
+        for ((part, column), value) in self.model.key_columns().zip(&cursor.0) {
+            let value = literal(&column.data_type, value)?;
+            let differs = differs(column, &value, later != part.descending)?;
+            cases.push([&ties[..], &[differs]].concat().join(" AND "));
+            ties.push(equals(column, &value));
+        }
+        if !later {
+            cases.push(ties.join(" AND "));
+        }
+        Ok(format!("({})", cases.join(" OR ")))
+    }
+}
+
+pub(super) fn equals(column: &Column, value: &str) -> String {
+    match &column.data_type {
+        // Without the cast they are compared as doubles.
+        DataType::Set { labels } if labels.len() > f64::MANTISSA_DIGITS as usize => {
+            format!("{} = {value}", stored_value(column))
+        }
+        _ => format!("{} = {value}", quote(&column.name)),
+    }
+}
+
+/// An index on an ENUM or SET serves only equality, so for those this lists the values.
+fn differs(column: &Column, value: &str, greater: bool) -> Result<String, Misfit> {
+    let last = match &column.data_type {
+        DataType::Enum { labels } => labels.len(),
+        DataType::Set { labels } if labels.len() <= MAX_LISTED_SET => (1 << labels.len()) - 1,
+        _ => {
+            let operator = if greater { '>' } else { '<' };
+            return Ok(format!("{} {operator} {value}", stored_value(column)));
+        }
+    };
+    let value: usize = value.parse().map_err(|_| Misfit)?;
+    let others = (0..=last).filter(|&other| other != value && (other > value) == greater);
+    let list = Vec::from_iter(others.map(|other| other.to_string())).join(", ");
+    Ok(match list.is_empty() {
+        true => "FALSE".into(),
+        false => format!("{} IN ({list})", quote(&column.name)),
+    })
+}

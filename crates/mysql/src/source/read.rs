@@ -1,0 +1,253 @@
+//! Reads a table's rows by key, for copies and repairs.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use mysql_async::Conn;
+use mysql_async::prelude::Queryable;
+use skidway_core::{Fault, Millis, Position, TableName};
+use skidway_envelope::Row;
+
+use super::error::{Error, Result};
+use super::{Fence, SCAN_DEADLINE, Source, head};
+use crate::charset::{Charset, Charsets};
+use crate::select::{Select, quote, quote_table};
+use crate::{Cursor, TableModel};
+
+#[derive(Debug, Clone)]
+pub struct Read {
+    pub table: TableName,
+    pub model: Arc<TableModel>,
+    pub selection: Selection,
+    pub fence: Fence,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Selection {
+    /// At most `limit` rows in key order, above `after`, up to and with `through`.
+    Range {
+        after: Option<Cursor>,
+        through: Option<Cursor>,
+        limit: u64,
+    },
+    /// The rows with these Kafka keys, or keys that their collation takes as equal. At most 500.
+    Keys(Vec<Vec<u8>>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Chunk {
+    /// None if the selection is exhausted. Fewer rows than the limit do not mean that it is.
+    pub resume_after: Option<Cursor>,
+    /// Read after the rows.
+    pub head: Position,
+    pub time: Millis,
+    /// Whether a GTID or row fence passed. If one was asked for and did not, the read locked.
+    pub fenced: bool,
+}
+
+/// How a result ended.
+struct Fetched {
+    count: u64,
+    last: Option<mysql_async::Row>,
+    /// Whether the caller stopped it, so that the connection has rows unread.
+    cut_short: bool,
+}
+
+impl Source {
+    /// Passes the fence, and hands each row to `emit`, until that says it has taken its last.
+    pub async fn read(
+        &self,
+        request: &Read,
+        emit: impl FnMut(&Row) -> ControlFlow<()> + Send,
+    ) -> std::result::Result<Chunk, Fault> {
+        self.call(
+            SCAN_DEADLINE,
+            Some(&request.table),
+            self.read_chunk(request, emit),
+        )
+        .await
+    }
+
+    /// The key `skip` rows after `after`, if there is one.
+    pub async fn split(
+        &self,
+        table: &TableName,
+        model: &TableModel,
+        after: Option<&Cursor>,
+        skip: u64,
+    ) -> std::result::Result<Option<Cursor>, Fault> {
+        self.call(SCAN_DEADLINE, Some(table), async {
+            let mut lease = self.0.pool.take().await?;
+            let (model, charsets) = self.resolve(lease.conn(), table, model).await?;
+            let select = Select::new(table, &model, &charsets)?;
+            let range = select.range(after, None)?;
+            let cursor = nth_key(lease.conn(), &select, &model, &range, skip).await?;
+            self.0.pool.give_back(lease);
+            Ok(cursor)
+        })
+        .await
+    }
+
+    async fn read_chunk(
+        &self,
+        request: &Read,
+        emit: impl FnMut(&Row) -> ControlFlow<()>,
+    ) -> Result<Chunk> {
+        let mut lease = self.0.pool.take().await?;
+        let conn = lease.conn();
+        let (model, charsets) = self.resolve(conn, &request.table, &request.model).await?;
+        let select = Select::new(&request.table, &model, &charsets)?;
+        let fenced = self.pass(conn, &request.fence).await?;
+
+        let (mut resume_after, mut most) = (None, u64::MAX);
+        let condition = match &request.selection {
+            Selection::Keys(keys) => select.any_key(keys)?,
+            Selection::Range {
+                after,
+                through,
+                limit,
+            } => {
+                most = (*limit).max(1);
+                let range = select.range(after.as_ref(), through.as_ref())?;
+                // The server has to sort by such a key. A nearer end keeps that to one chunk.
+                if model.key.has_prefix() {
+                    resume_after = nth_key(conn, &select, &model, &range, most).await?;
+                }
+                select.range(after.as_ref(), resume_after.as_ref().or(through.as_ref()))?
+            }
+        };
+        let unlocked = fenced || matches!(request.fence, Fence::None);
+        let lock = if unlocked { "" } else { " LOCK IN SHARE MODE" };
+        let sql = format!(
+            "{} {} LIMIT {most}{lock}",
+            select.rows(&condition),
+            select.order()
+        );
+        let fetched = fetch(conn, &sql, &select, &model, emit).await?;
+        if let Some(last) = fetched
+            .last
+            .filter(|_| fetched.cut_short || fetched.count == most)
+        {
+            resume_after = Some(select.cursor_of_row(&last)?);
+        }
+        if fetched.cut_short {
+            drop(lease);
+            lease = self.0.pool.take().await?;
+        }
+        let head = head::read(lease.conn()).await?;
+        self.0.pool.give_back(lease);
+        Ok(Chunk {
+            resume_after,
+            head: head.bookmark.position,
+            time: head.time,
+            fenced,
+        })
+    }
+
+    /// The model with the charsets that its DDL left open, and their codecs.
+    pub(super) async fn resolve<'a>(
+        &self,
+        conn: &mut Conn,
+        table: &TableName,
+        model: &'a TableModel,
+    ) -> Result<(Cow<'a, TableModel>, Arc<Charsets>)> {
+        if model.key.parts.is_empty() {
+            return Err(Error::Fault(Fault::table(
+                "mysql_no_key",
+                format!("{table} has no primary key, and no unique key of NOT NULL columns"),
+                "Add a primary key.",
+            )));
+        }
+        let mut model = Cow::Borrowed(model);
+        if model
+            .columns
+            .iter()
+            .any(|column| column.data_type.charset() == Some(None))
+        {
+            let names = Vec::from_iter(model.columns.iter().map(|column| quote(&column.name)));
+            let sql = format!(
+                "SELECT {} FROM {} LIMIT 0",
+                names.join(", "),
+                quote_table(table)
+            );
+            let result = conn.query_iter(sql).await?;
+            for (column, shown) in model.to_mut().columns.iter_mut().zip(result.columns_ref()) {
+                if let Some(open @ None) = column.data_type.charset_mut() {
+                    *open = charset_of(shown).filter(|&charset| charset != Charset::BINARY);
+                }
+            }
+            result.drop_result().await?;
+        }
+        let charsets = self.charsets_of(&model).await?;
+        Ok((model, charsets))
+    }
+}
+
+/// For a key of prefixes, some key about that far on: any will do, and sorting would cost a scan.
+async fn nth_key(
+    conn: &mut Conn,
+    select: &Select<'_>,
+    model: &TableModel,
+    range: &str,
+    n: u64,
+) -> Result<Option<Cursor>> {
+    let order = if model.key.has_prefix() {
+        String::new()
+    } else {
+        select.order()
+    };
+    let sql = format!(
+        "{} {order} LIMIT {}, 1",
+        select.keys(range),
+        n.saturating_sub(1)
+    );
+    let statement = conn.prep(sql).await?;
+    let key: Option<mysql_async::Row> = conn.exec_first(&statement, ()).await?;
+    conn.close(statement).await?;
+    Ok(key.map(|key| select.cursor_of_key(&key)).transpose()?)
+}
+
+/// Prepares the statement only for the sake of the binary protocol, whose floats are exact.
+async fn fetch(
+    conn: &mut Conn,
+    sql: &str,
+    select: &Select<'_>,
+    model: &TableModel,
+    mut emit: impl FnMut(&Row) -> ControlFlow<()>,
+) -> Result<Fetched> {
+    let statement = conn.prep(sql).await?;
+    let mut result = conn.exec_iter(&statement, ()).await?;
+    for (column, shown) in model.columns.iter().zip(result.columns_ref()) {
+        if column
+            .data_type
+            .charset()
+            .is_some_and(|charset| charset != charset_of(shown))
+        {
+            return Err(Error::Misfit);
+        }
+    }
+    let (mut row, mut scratch) = (Row::default(), String::new());
+    let mut fetched = Fetched {
+        count: 0,
+        last: None,
+        cut_short: false,
+    };
+    let mut satisfied = false;
+    while let Some(values) = result.next().await? {
+        if satisfied {
+            fetched.cut_short = true;
+            return Ok(fetched);
+        }
+        select.write(&values, &mut scratch, &mut row)?;
+        satisfied = emit(&row).is_break();
+        fetched.count += 1;
+        fetched.last = Some(values);
+    }
+    conn.close(statement).await?;
+    Ok(fetched)
+}
+
+fn charset_of(column: &mysql_async::Column) -> Option<Charset> {
+    Charset::of_collation_id(column.character_set().into())
+}

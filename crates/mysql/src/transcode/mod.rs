@@ -1,0 +1,158 @@
+//! The hot path: from a row event's bytes straight to Avro's.
+
+mod plan;
+mod step;
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+
+use skidway_envelope::{Change, Row};
+
+use crate::binlog::rows::Operation;
+use crate::value::Scratch;
+use crate::value::labels::UNKNOWN_LABEL;
+use crate::wire::{Damage, Reader, bit};
+use crate::{Charsets, Rows, TableModel};
+use step::Step;
+
+/// Buffers are let go after an event this large, so that one big row does not pin its memory.
+const MAX_KEPT_BYTES: usize = 1 << 20;
+
+thread_local! {
+    /// Shared by all the thread's transcoders, which keeps an idle one small.
+    static BUFFERS: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
+}
+
+#[derive(Default)]
+struct Buffers {
+    first: Row,
+    second: Row,
+    scratch: Scratch,
+}
+
+/// Reads the row events of tables that have one model.
+#[derive(Debug)]
+pub struct Transcoder {
+    model: Arc<TableModel>,
+    charsets: Arc<Charsets>,
+    /// The table map that `steps` were planned for.
+    planned: Option<Box<[u8]>>,
+    steps: Box<[Step]>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Untranscodable {
+    /// The table map differs from the model. The text says how.
+    Mismatch(String),
+    /// The event lacks some columns, or logs edits to a JSON value.
+    PartialImage,
+    Damaged(&'static str),
+}
+
+impl Transcoder {
+    pub fn new(model: Arc<TableModel>, charsets: Arc<Charsets>) -> Self {
+        Self {
+            model,
+            charsets,
+            planned: None,
+            steps: Box::default(),
+        }
+    }
+
+    /// Emits each change in order. An error may follow changes that were good.
+    pub fn transcode(
+        &mut self,
+        rows: &Rows<'_>,
+        emit: impl FnMut(Change<'_>),
+    ) -> Result<(), Untranscodable> {
+        if self.planned.as_deref() != Some(rows.map) {
+            self.steps = plan::plan(&self.model, &self.charsets, rows.map)?;
+            self.planned = Some(rows.map.into());
+        }
+        let images = rows.images()?;
+        if images.columns != self.steps.len() {
+            return Err(Untranscodable::Damaged(
+                "its columns are not its table map's",
+            ));
+        }
+        if !images.are_full() || rows.format.operation == Operation::PartialUpdate {
+            return Err(Untranscodable::PartialImage);
+        }
+        let mut buffers = BUFFERS.take().unwrap_or_default();
+        let result = self.changes(rows.format.operation, images.bytes, &mut buffers, emit);
+        if rows.body.len() <= MAX_KEPT_BYTES {
+            BUFFERS.set(Some(buffers));
+        }
+        Ok(result?)
+    }
+
+    fn changes(
+        &self,
+        operation: Operation,
+        mut bytes: Reader<'_>,
+        Buffers {
+            first,
+            second,
+            scratch,
+        }: &mut Buffers,
+        mut emit: impl FnMut(Change<'_>),
+    ) -> Result<(), Damage> {
+        while !bytes.is_empty() {
+            self.image(&mut bytes, scratch, first)?;
+            emit(match operation {
+                Operation::Insert => Change::Insert(first),
+                Operation::Delete => Change::Delete(first),
+                Operation::Update | Operation::PartialUpdate => {
+                    self.image(&mut bytes, scratch, second)?;
+                    Change::Update {
+                        before: first,
+                        after: second,
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn image(
+        &self,
+        bytes: &mut Reader<'_>,
+        scratch: &mut Scratch,
+        row: &mut Row,
+    ) -> Result<(), Damage> {
+        row.clear();
+        let nulls = bytes.take(self.steps.len().div_ceil(8))?;
+        for (index, (step, column)) in self.steps.iter().zip(&self.model.columns).enumerate() {
+            if !bit(nulls, index) {
+                step.run(&column.data_type, bytes, scratch, row)?;
+            } else if column.nullable {
+                row.null();
+            } else {
+                return Err(Damage("a NOT NULL column is NULL"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl From<Damage> for Untranscodable {
+    fn from(damage: Damage) -> Self {
+        match damage {
+            UNKNOWN_LABEL => Self::Mismatch(damage.0.into()),
+            _ => Self::Damaged(damage.0),
+        }
+    }
+}
+
+impl fmt::Display for Untranscodable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mismatch(how) => write!(f, "the binlog disagrees with the table's model: {how}"),
+            Self::PartialImage => f.write_str("the binlog holds only part of a changed row"),
+            Self::Damaged(how) => write!(f, "a row event cannot be read: {how}"),
+        }
+    }
+}
+
+impl std::error::Error for Untranscodable {}
