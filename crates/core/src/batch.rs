@@ -1,3 +1,13 @@
+/// One Kafka record, as it was read. Anyone can write to a topic, so every part may be missing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Record<'a> {
+    pub offset: i64,
+    /// The value of the `skidway` header.
+    pub header: Option<&'a [u8]>,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+}
+
 /// Kafka records packed end to end, so that a row costs no allocation of its own.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Batch {

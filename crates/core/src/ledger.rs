@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::control::{Command, Control, Lineage, Notice, Report, Shape, TableStatus, Watermark};
 use crate::stored::{self, Unreadable};
-use crate::{Layout, Origin, SortKey, TableName};
+use crate::{Boundary, Layout, Origin, Record, SortKey, TableName};
 
 /// The control topic, folded into what it says now. Extractors, sinks and `status` all read one.
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub struct SourceLedger {
     pub tables: BTreeMap<TableName, TableLedger>,
     /// The newest watermark, and its offset.
     pub watermark: Option<(i64, Watermark)>,
-    /// Commands that no watermark has acknowledged, by offset.
+    /// By offset.
     pub commands: BTreeMap<i64, Command>,
     /// Set once a record of this source is too new to read. Nothing after it takes effect.
     pub too_new: Option<Unreadable>,
@@ -48,12 +48,12 @@ impl TableLedger {
             .rfind(|shape| shape.lineage == Lineage::Fresh)
     }
 
-    /// The shapes in force at a watermark, oldest first: a fresh one and those derived from it.
-    pub fn shapes_at(&self, watermark: &Watermark) -> Vec<&Shape> {
+    /// The shapes in force at a boundary, oldest first: a fresh one and those derived from it.
+    pub fn shapes_at(&self, boundary: Boundary) -> Vec<&Shape> {
         let mut shapes: Vec<_> = self
             .shapes
             .values()
-            .filter(|s| s.at <= watermark.boundary)
+            .filter(|shape| shape.at <= boundary)
             .collect();
         let fresh = shapes
             .iter()
@@ -64,9 +64,14 @@ impl TableLedger {
 
 impl Ledger {
     /// Folds in the topic's next record. What Skidway did not write is passed over.
-    pub fn read(&mut self, offset: i64, key: &[u8], value: &[u8]) {
+    pub fn read(
+        &mut self,
+        Record {
+            offset, key, value, ..
+        }: Record<'_>,
+    ) {
         self.next_offset = offset + 1;
-        match stored::decode(value) {
+        match stored::decode(value.unwrap_or_default()) {
             Ok(Control::Notice {
                 source,
                 generation,
@@ -94,7 +99,7 @@ impl Ledger {
                 self.reports.insert(report.destination.clone(), report);
             }
             Err(too_new @ Unreadable::TooNew(_)) => {
-                if let Some(source) = Control::source_in_key(key) {
+                if let Some(source) = key.and_then(Control::source_in_key) {
                     self.sources.entry(source).or_default().too_new = Some(too_new);
                 }
             }
@@ -139,10 +144,7 @@ impl SourceLedger {
                 self.awaiting_watermark.push((offset, notice))
             }
             Notice::Watermark(watermark) => {
-                for (offset, notice) in std::mem::take(&mut self.awaiting_watermark) {
-                    self.take_effect(offset, notice);
-                }
-                self.commands = self.commands.split_off(&watermark.commands_below);
+                self.settle();
                 self.watermark = Some((offset, watermark));
             }
         }
@@ -165,29 +167,26 @@ impl SourceLedger {
         }
     }
 
-    /// The last status published for each table, whether or not a watermark has followed it.
-    pub fn published_statuses(&self) -> BTreeMap<&TableName, &TableStatus> {
-        let settled = self
-            .tables
-            .iter()
-            .filter_map(|(name, table)| Some((name, table.status.as_ref()?)));
-        let waiting = self
-            .awaiting_watermark
-            .iter()
-            .filter_map(|(_, notice)| match notice {
-                Notice::Table { table, status } => Some((table, status)),
-                _ => None,
-            });
-        let mut statuses = BTreeMap::from_iter(settled);
-        statuses.extend(waiting);
-        statuses
+    /// Lets what is waiting take effect now, as the next watermark would.
+    pub fn settle(&mut self) {
+        for (offset, notice) in std::mem::take(&mut self.awaiting_watermark) {
+            self.take_effect(offset, notice);
+        }
+    }
+
+    /// The commands that the newest watermark does not reflect.
+    pub fn pending_commands(&self) -> impl Iterator<Item = &Command> {
+        let handled = self
+            .watermark
+            .as_ref()
+            .map_or(0, |(_, watermark)| watermark.commands_below);
+        self.commands.range(handled..).map(|(_, command)| command)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Boundary;
 
     fn feed(ledger: &mut Ledger, generation: u64, notice: Notice) {
         let record = Control::Notice {
@@ -195,12 +194,17 @@ mod tests {
             generation,
             notice,
         };
-        let offset = ledger.next_offset;
-        ledger.read(
-            offset,
-            record.key().as_bytes(),
-            stored::encode(&record).as_bytes(),
-        );
+        append(ledger, &record.key(), &stored::encode(&record));
+    }
+
+    fn append(ledger: &mut Ledger, key: &str, value: &str) {
+        let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
+        ledger.read(Record {
+            offset: ledger.next_offset,
+            header: None,
+            key,
+            value,
+        });
     }
 
     fn floor(ordinal: u64) -> Notice {
@@ -249,8 +253,12 @@ mod tests {
     #[test]
     fn a_record_that_is_too_new_stops_its_source_alone() {
         let mut ledger = Ledger::default();
-        ledger.read(0, br#"["main","shape"]"#, br#"{"version":9,"body":1}"#);
-        ledger.read(1, b"junk", b"junk");
+        append(
+            &mut ledger,
+            r#"["main","shape"]"#,
+            r#"{"version":9,"body":1}"#,
+        );
+        append(&mut ledger, "junk", "junk");
         feed(&mut ledger, 1, watermark());
         assert_eq!(ledger.sources.len(), 1);
         assert_eq!(ledger.sources["main"].too_new, Some(Unreadable::TooNew(9)));

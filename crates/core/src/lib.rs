@@ -11,10 +11,11 @@ mod names;
 mod order;
 mod pattern;
 pub mod stored;
+mod supervise;
 mod writer;
 
 pub use backoff::Backoff;
-pub use batch::Batch;
+pub use batch::{Batch, Record};
 pub use clock::{Millis, now};
 pub use fault::{Class, Fault, Finding};
 pub use layout::{Field, Kind, Layout};
@@ -22,4 +23,5 @@ pub use ledger::{Ledger, SourceLedger, TableLedger};
 pub use names::{Origin, Route, TableName, Target, Topics, short_hash};
 pub use order::{Boundary, FIRST_STREAMED_ORDINAL, Position, SortKey, next_by_clock};
 pub use pattern::Pattern;
+pub use supervise::{Signal, supervise};
 pub use writer::{Generations, Writer};

@@ -31,6 +31,12 @@ pub struct Boundary {
 }
 
 impl Boundary {
+    /// Later than any real one.
+    pub const LAST: Self = Self {
+        epoch: u64::MAX,
+        position: Position { file: 0, offset: 0 },
+    };
+
     pub fn sort_key(self, ordinal: u64) -> SortKey {
         SortKey([
             self.epoch,

@@ -79,7 +79,6 @@ impl<'a> Envelope<'a> {
 /// A record's Kafka key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RecordKey<'a> {
-    pub schema_id: u32,
     pub source: &'a str,
     pub database: &'a str,
     pub table: &'a str,
@@ -90,7 +89,6 @@ impl<'a> RecordKey<'a> {
     pub fn decode(key: &'a [u8]) -> Result<Self, Malformed> {
         let mut reader = Reader::framed(key)?;
         Ok(Self {
-            schema_id: u32::from_be_bytes(Reader(&key[1..]).array()?),
             source: reader.text()?,
             database: reader.text()?,
             table: reader.text()?,

@@ -112,8 +112,11 @@ impl Encoder {
         }
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.layout
+    /// None unless this encoder could have written the key.
+    pub fn decode_key<'a>(&self, key: &'a [u8]) -> Option<RecordKey<'a>> {
+        let decoded = RecordKey::decode(key).ok()?;
+        (key.starts_with(&self.key_prefix) && decoded.fields(&self.layout).is_ok())
+            .then_some(decoded)
     }
 
     /// Encodes a streamed change, and moves `stamp` past its row images.

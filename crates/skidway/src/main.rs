@@ -1,1 +1,66 @@
-fn main(){}
+//! The one binary: the command line, and the wiring. Only here are destinations chosen.
+
+mod check;
+mod cli;
+mod exit;
+mod logging;
+mod output;
+mod query;
+mod services;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use skidway_config::Config;
+
+use crate::cli::{Cli, Command, select};
+use crate::exit::Failure;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start();
+    let is_service = matches!(
+        cli.command,
+        Command::Extract { .. } | Command::Sink { .. } | Command::Run { .. }
+    );
+    match dispatch(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(is_service),
+    }
+}
+
+fn dispatch(Cli { config, command }: Cli) -> Result<(), Failure> {
+    let config = Config::load(&config)?;
+    let sources = |name| select("source", &config.sources, name);
+    let destinations = |name| select("destination", &config.destinations, name);
+    match command {
+        Command::Extract { source, until } => {
+            services::run(&config, &sources(source)?, &[], until.until_caught_up)
+        }
+        Command::Sink { destination, until } => services::run(
+            &config,
+            &[],
+            &destinations(destination)?,
+            until.until_caught_up,
+        ),
+        Command::Run { until } => services::run(
+            &config,
+            &sources(None)?,
+            &destinations(None)?,
+            until.until_caught_up,
+        ),
+        Command::Check { offline, format } => check::run(&config, offline, format.json),
+        Command::Status { format } => status::run(&config, format.json),
+        Command::Query {
+            sql,
+            destination,
+            format,
+        } => match destinations(destination)?[..] {
+            [name] => query::run(&config.destinations[name], &sql, format.json),
+            _ => Err(Failure::usage(
+                "the config has several destinations: choose one with --destination",
+            )),
+        },
+    }
+}

@@ -1,0 +1,119 @@
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::Config;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_NAME_LENGTH: usize = 64;
+
+/// All that is wrong with a config file. Each problem names its cause and its fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {}", path.display(), problems.join("; "))]
+pub struct ConfigError {
+    pub path: PathBuf,
+    pub problems: Vec<String>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let error = |problems| ConfigError {
+            path: path.to_owned(),
+            problems,
+        };
+        if path
+            .metadata()
+            .is_ok_and(|file| file.len() > MAX_FILE_BYTES)
+        {
+            return Err(error(vec![
+                "the file is larger than 16 MiB: give --config the YAML file".into(),
+            ]));
+        }
+        let text = std::fs::read_to_string(path).map_err(|cause| {
+            error(vec![format!(
+                "cannot read the file ({cause}): give --config a YAML file saved as UTF-8"
+            )])
+        })?;
+        Self::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(error)
+    }
+
+    /// Relative paths are taken from `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, Vec<String>> {
+        let text = text.trim_start_matches('\u{feff}');
+        let mut config: Self =
+            serde_saphyr::from_str(text).map_err(|error| vec![explain(&error)])?;
+        for source in config.sources.values_mut() {
+            source.mysql.password.anchor(text, folder);
+        }
+        for destination in config.destinations.values_mut() {
+            destination.duckdb.path = folder.join(&destination.duckdb.path);
+        }
+        let problems = config.problems();
+        if problems.is_empty() {
+            Ok(config)
+        } else {
+            Err(problems)
+        }
+    }
+
+    fn problems(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        let names = std::iter::once(("name", &self.name))
+            .chain(self.sources.keys().map(|name| ("source name", name)))
+            .chain(
+                self.destinations
+                    .keys()
+                    .map(|name| ("destination name", name)),
+            );
+        for (what, name) in names {
+            let legal = name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+            if !legal || !(1..=MAX_NAME_LENGTH).contains(&name.len()) {
+                problems.push(format!(
+                    "the {what} `{name}` cannot be used in Kafka: write 1 to {MAX_NAME_LENGTH} letters, digits, `-` or `_`"
+                ));
+            }
+        }
+        if self.sources.is_empty() && self.destinations.is_empty() {
+            problems.push("there is nothing to run: add `sources`, `destinations` or both".into());
+        }
+        let mut files = HashMap::new();
+        for (name, destination) in &self.destinations {
+            if let Some(other) = files.insert(&destination.duckdb.path, name) {
+                problems.push(format!(
+                    "destinations {other} and {name} have the same path: give each its own file"
+                ));
+            }
+        }
+        problems
+    }
+}
+
+/// Leaves out the library's excerpt of the file, which could show a password.
+fn explain(error: &serde_saphyr::Error) -> String {
+    match error.without_snippet() {
+        serde_saphyr::Error::SerdeUnknownField {
+            field,
+            expected,
+            location,
+        } => {
+            // A password with a comma, or no space after its colon, is read as a key.
+            let key = match field.split_once(':') {
+                Some((key, _)) => {
+                    return format!("line {}: put a space after `{key}:`", location.line());
+                }
+                None => field,
+            };
+            let likeness = |known: &&&str| strsim::jaro_winkler(&key.to_lowercase(), known);
+            let nearest = expected
+                .iter()
+                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let fix = match nearest.filter(|known| likeness(known) > 0.8) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None => format!("the keys here are {}", expected.join(", ")),
+            };
+            format!("line {}: unknown key `{key}`: {fix}", location.line())
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,104 @@
+use skidway_core::Kind;
+use skidway_warehouse::Dialect;
+
+/// The name under which the file is attached. DuckDB would name it after the file, and then
+/// `shop.orders` in `shop.duckdb` is ambiguous.
+pub(crate) const CATALOG: &str = "_skidway";
+
+const MAX_DECIMAL_DIGITS: u8 = 38;
+
+pub(crate) struct DuckdbDialect;
+
+impl Dialect for DuckdbDialect {
+    fn home_schema(&self) -> &str {
+        "main"
+    }
+
+    fn fold(&self, name: &str) -> String {
+        name.to_ascii_lowercase()
+    }
+
+    fn is_reserved_schema(&self, schema: &str) -> bool {
+        ["information_schema", "pg_catalog"].contains(&self.fold(schema).as_str())
+    }
+
+    fn identifier(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
+    fn schema(&self, schema: &str) -> String {
+        format!("{CATALOG}.{}", self.identifier(schema))
+    }
+
+    fn text(&self, text: &str) -> String {
+        let quoted = format!("'{}'", text.replace('\'', "''"));
+        // A statement is a C string.
+        if text.contains('\0') {
+            format!("({})", quoted.replace('\0', "' || chr(0) || '"))
+        } else {
+            quoted
+        }
+    }
+
+    fn column_type(&self, kind: Kind) -> String {
+        match kind {
+            Kind::Int { bytes, unsigned } => {
+                let signed = match bytes {
+                    1 => "TINYINT",
+                    2 => "SMALLINT",
+                    3 | 4 => "INTEGER",
+                    _ => "BIGINT",
+                };
+                return format!("{}{signed}", if unsigned { "U" } else { "" });
+            }
+            Kind::Decimal {
+                precision: precision @ ..=MAX_DECIMAL_DIGITS,
+                scale,
+            } => {
+                return format!("DECIMAL({precision},{scale})");
+            }
+            Kind::Decimal { .. } | Kind::Text => "VARCHAR",
+            Kind::Year => "SMALLINT",
+            Kind::Bit => "UBIGINT",
+            Kind::Float => "FLOAT",
+            Kind::Double => "DOUBLE",
+            Kind::Date => "DATE",
+            Kind::Datetime => "TIMESTAMP",
+            Kind::Timestamp => "TIMESTAMP WITH TIME ZONE",
+            Kind::Time => "INTERVAL",
+            Kind::Binary => "BLOB",
+            Kind::Json => "JSON",
+            Kind::Vector => "FLOAT[]",
+        }
+        .to_owned()
+    }
+
+    fn convert(&self, kind: Kind, staged: &str) -> String {
+        let value = match kind {
+            Kind::Date | Kind::Datetime => format!("make_timestamp({staged})"),
+            // Through text, as the one way that needs no ICU and ignores the session's zone.
+            Kind::Timestamp => format!("CAST(make_timestamp({staged}) AS VARCHAR) || '+00'"),
+            Kind::Time => format!("to_microseconds({staged})"),
+            Kind::Binary => format!("from_hex({staged})"),
+            _ => staged.to_owned(),
+        };
+        format!("CAST({value} AS {})", self.column_type(kind))
+    }
+
+    fn or_null(&self, expression: &str) -> String {
+        format!("TRY({expression})")
+    }
+
+    fn create_table(&self, table: &str, columns: &str, comment: &str) -> Vec<String> {
+        vec![
+            format!("CREATE TABLE {table} ({columns})"),
+            format!("COMMENT ON TABLE {table} IS {}", self.text(comment)),
+        ]
+    }
+
+    fn retype(&self, table: &str, column: &str, to: &str) -> Vec<String> {
+        vec![format!(
+            "ALTER TABLE {table} ALTER {column} SET DATA TYPE {to} USING TRY_CAST({column} AS {to})"
+        )]
+    }
+}

@@ -1,0 +1,77 @@
+use std::time::{Duration, Instant};
+
+use skidway_core::Fault;
+use skidway_warehouse::Dialect;
+
+use crate::Duckdb;
+use crate::client::texts;
+use crate::dialect::{CATALOG, DuckdbDialect};
+
+/// A load of a large backfill holds the file this long at times.
+const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+
+/// The result of a user's query, with every value as DuckDB prints it.
+#[derive(Debug)]
+pub struct Answer {
+    pub columns: Vec<AnswerColumn>,
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+#[derive(Debug)]
+pub struct AnswerColumn {
+    pub name: String,
+    /// Whether its values are booleans, or numbers that JSON holds exactly.
+    pub is_json_scalar: bool,
+}
+
+impl Duckdb {
+    /// Runs one statement that only reads, waiting for a load to end if need be.
+    pub fn query(&mut self, sql: &str) -> Result<Answer, Fault> {
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        loop {
+            match self.attach(true) {
+                Ok(attached) => {
+                    return answer(attached.engine(), sql).map_err(|error| {
+                        let fix =
+                            "Give one statement that only reads, such as SELECT, DESCRIBE or SHOW.";
+                        Fault::fatal("query_failed", error.to_string().trim_end_matches('.'), fix)
+                    });
+                }
+                Err(fault) if fault.code == "warehouse_locked" && Instant::now() < deadline => {}
+                Err(fault) => return Err(fault),
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+fn answer(engine: &duckdb::Connection, sql: &str) -> duckdb::Result<Answer> {
+    engine.execute_batch(&format!("USE {CATALOG}"))?;
+    let result = format!("query({})", DuckdbDialect.text(sql));
+    let describe = texts(
+        engine,
+        &format!("SELECT column_name, column_type FROM (DESCRIBE FROM {result})"),
+    )?;
+    let columns = describe.into_iter().map(|row| {
+        let mut parts = row.into_iter().flatten();
+        let (name, found) = (
+            parts.next().unwrap_or_default(),
+            parts.next().unwrap_or_default(),
+        );
+        let is_json_scalar = found.ends_with("INT")
+            || found.ends_with("INTEGER")
+            || ["FLOAT", "DOUBLE", "BOOLEAN"].contains(&found.as_str());
+        AnswerColumn {
+            name,
+            is_json_scalar,
+        }
+    });
+    let rows = texts(
+        engine,
+        &format!("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM {result}"),
+    )?;
+    Ok(Answer {
+        columns: columns.collect(),
+        rows,
+    })
+}

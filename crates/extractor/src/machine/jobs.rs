@@ -1,0 +1,387 @@
+//! The reads of a copy: each takes a place, passes a fence, and fills the place or gives it up.
+
+use std::sync::Arc;
+
+use skidway_core::stored::Hex;
+use skidway_core::{Batch, Class, Fault, Millis, Position, SortKey, TableName};
+use skidway_envelope::Records;
+use skidway_mysql::{Chunk, Cursor, Fence, Read, Selection};
+
+use super::{Action, Extractor};
+use crate::outbox::LaneId;
+use crate::table::{Form, KeyRange, Tracked};
+
+/// The longest that changes wait behind a place.
+const PATIENCE: Millis = 5000;
+/// Rows may be huge, so a table's reads start small and grow.
+const FIRST_LIMIT: u64 = 1024;
+const CHUNKS_PER_RANGE: u64 = 8;
+const KEYS_PER_READ: usize = 500;
+const FAILURES_BEFORE_PAUSE: u32 = 3;
+const RETRY_STEP: Millis = 250;
+const SLOW_JOB_INTERVAL: Millis = 1000;
+
+pub type JobId = u64;
+
+#[derive(Debug)]
+pub struct Job {
+    pub id: JobId,
+    pub table: TableName,
+    pub form: Arc<Form>,
+    pub work: Work,
+}
+
+#[derive(Debug)]
+pub enum Work {
+    /// Answer with what a [`crate::ChunkBuilder`] makes of the rows.
+    Read {
+        read: Read,
+        stamp: SortKey,
+        max_bytes: usize,
+    },
+    /// Find the key that is `skip` rows on, so that what precedes it can be read in parallel.
+    Split { after: Option<Cursor>, skip: u64 },
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Read {
+        records: Records,
+        chunk: Chunk,
+    },
+    Split(Option<Cursor>),
+    /// The listed keys cannot be read one by one.
+    NeedsCopy,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Task {
+    Range(KeyRange),
+    Split(KeyRange),
+    Keys(Vec<Hex>),
+}
+
+#[derive(Debug)]
+pub(super) struct Running {
+    table: TableName,
+    lane: LaneId,
+    /// None once it has been abandoned. It keeps its slot until it returns.
+    task: Option<Task>,
+    started: Millis,
+    /// The transaction that its fence proves to be visible.
+    proof: Option<Position>,
+    /// Read, but waiting for the stream to reach the head that it saw.
+    result: Option<(Records, Chunk)>,
+}
+
+impl Extractor {
+    pub fn finished(&mut self, id: JobId, outcome: Result<Outcome, Fault>) {
+        self.next_chores = 0;
+        let Some(mut job) = self.copies.jobs.remove(&id) else {
+            return;
+        };
+        match (outcome, &job.task) {
+            (_, None) => {}
+            (Ok(Outcome::Read { records, chunk }), _) => {
+                self.visibility.passed(job.proof.filter(|_| chunk.fenced));
+                job.result = Some((records, chunk));
+                self.copies.jobs.insert(id, job);
+            }
+            (Ok(Outcome::Split(at)), Some(Task::Split(range))) => self.split(&job.table, range, at),
+            (Err(_), Some(Task::Split(range))) => self.split(&job.table, range, None),
+            (outcome, _) => {
+                self.outbox.fill(job.lane, id, Batch::default());
+                match outcome {
+                    Err(fault) => self.read_failed(&job.table, fault),
+                    Ok(_) => self.want_copy(&job.table, "some rows could not be read again by key"),
+                }
+            }
+        }
+    }
+
+    pub(super) fn start_jobs(&mut self) {
+        if self.copies.wanted.is_empty() || self.barriers.closed || !self.is_nearly_caught_up() {
+            return;
+        }
+        while self.copies.jobs.len() < self.settings.parallel && self.now >= self.copies.next_job {
+            // Idle tables first, so that one large table does not keep the rest waiting.
+            let is_idle = |name: &&TableName| self.tasks_of(name).next().is_none();
+            let mut names = self
+                .copies
+                .wanted
+                .iter()
+                .filter(is_idle)
+                .chain(&self.copies.wanted);
+            let Some((name, (task, run))) =
+                names.find_map(|name| Some((name.clone(), self.next_task(name)?)))
+            else {
+                return;
+            };
+            self.start_job(name, task, run);
+            if self.now < self.copies.slow_until {
+                self.copies.next_job = self.now + SLOW_JOB_INTERVAL;
+            }
+        }
+    }
+
+    /// Fills each place whose chunk has been read, once no DDL can have come before that read.
+    pub(super) fn fill_places(&mut self) {
+        let position = self.position();
+        let is_due = |job: &Running| {
+            job.result
+                .as_ref()
+                .is_some_and(|(_, chunk)| chunk.head <= position)
+        };
+        while let Some((&id, _)) = self.copies.jobs.iter().find(|(_, job)| is_due(job)) {
+            let job = self.copies.jobs.remove(&id);
+            let Some(Running {
+                table,
+                lane,
+                task: Some(task),
+                result: Some((mut records, chunk)),
+                ..
+            }) = job
+            else {
+                continue;
+            };
+            self.note_flaws(&table, lane, &mut records);
+            self.note_progress(&table, &task, &records.batch, chunk.resume_after);
+            self.outbox.fill(lane, id, records.batch);
+            self.conclude_copies(&table);
+            self.next_chores = 0;
+        }
+    }
+
+    /// The stream never waits long for a chunk: that is read again later, smaller.
+    pub(super) fn give_up_slow_places(&mut self) {
+        let is_full = self.outbox.held_bytes() > self.settings.queue_memory;
+        let slow = self.copies.jobs.iter().filter(|(id, job)| {
+            (is_full || self.now > job.started + PATIENCE)
+                && self.outbox.holds_back_records(job.lane, **id)
+        });
+        for (id, name) in slow
+            .map(|(id, job)| (*id, job.table.clone()))
+            .collect::<Vec<_>>()
+        {
+            tracing::debug!(table = %name, "gave up a chunk's place");
+            self.abandon(id);
+            if let Some(tracked) = self.tables.get_mut(&name) {
+                tracked.reads.limit = tracked.reads.limit.div_ceil(2);
+            }
+        }
+    }
+
+    pub(super) fn abandon_jobs(&mut self, name: &TableName) {
+        let of_table = self
+            .copies
+            .jobs
+            .iter()
+            .filter(|(_, job)| job.table == *name);
+        of_table
+            .map(|(id, _)| *id)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|id| self.abandon(id));
+    }
+
+    pub(super) fn abandon(&mut self, id: JobId) {
+        let Some(job) = self.copies.jobs.get_mut(&id) else {
+            return;
+        };
+        job.task = None;
+        self.outbox.fill(job.lane, id, Batch::default());
+        if job.result.is_some() {
+            self.copies.jobs.remove(&id);
+        }
+    }
+
+    fn tasks_of(&self, name: &TableName) -> impl Iterator<Item = &Task> {
+        self.copies
+            .jobs
+            .values()
+            .filter(move |job| job.table == *name)
+            .filter_map(|job| job.task.as_ref())
+    }
+
+    /// The table's next task, and its run.
+    fn next_task(&self, name: &TableName) -> Option<(Task, u64)> {
+        let Tracked { table, reads, .. } = self
+            .tables
+            .get(name)
+            .filter(|tracked| tracked.retry_at <= self.now)?;
+        let is_stored = |run: &u64| *run <= self.copies.stored_run;
+        if let Some(reread) = &table.reread
+            && let Some(run) = reread.run.filter(is_stored)
+            && !self
+                .tasks_of(name)
+                .any(|task| matches!(task, Task::Keys(_)))
+        {
+            return Some((
+                Task::Keys(reread.keys.iter().take(KEYS_PER_READ).cloned().collect()),
+                run,
+            ));
+        }
+        let copy = table.copy.as_ref()?;
+        let run = copy.began.map(|stamp| stamp.0[3]).filter(is_stored)?;
+        let is_busy = |range: &KeyRange| {
+            self.tasks_of(name)
+                .any(|task| matches!(task, Task::Range(busy) | Task::Split(busy) if busy == range))
+        };
+        let range = copy.ranges.iter().find(|range| !is_busy(range))?.clone();
+        // Most tables end within their first chunk, and are never split.
+        let is_open_tail = range.after.is_some() && range.through.is_none();
+        let splits = is_open_tail && !reads.unsplittable && self.settings.parallel > 1;
+        Some((
+            if splits {
+                Task::Split(range)
+            } else {
+                Task::Range(range)
+            },
+            run,
+        ))
+    }
+
+    fn start_job(&mut self, name: TableName, task: Task, run: u64) {
+        self.copies.last_job += 1;
+        let (id, stamp, chunk_rows) = (
+            self.copies.last_job,
+            self.boundary().sort_key(run),
+            self.settings.chunk_rows,
+        );
+        let Some(Tracked {
+            form: Some(form),
+            lane: Some(lane),
+            changed_at,
+            reads,
+            ..
+        }) = self.tables.get_mut(&name)
+        else {
+            self.copies.wanted.remove(&name);
+            return;
+        };
+        if reads.limit == 0 {
+            reads.limit = chunk_rows.min(FIRST_LIMIT);
+        }
+        let (fence, proof) = match form.model.is_transactional() {
+            true => self.visibility.fence(*changed_at),
+            // Other engines change a row before they log it.
+            false => (Fence::None, None),
+        };
+        let max_bytes = self.settings.chunk_memory / self.settings.parallel;
+        let mut read = |selection| {
+            self.outbox.take_place(*lane, id);
+            let read = Read {
+                table: name.clone(),
+                model: Arc::clone(&form.model),
+                selection,
+                fence: fence.clone(),
+            };
+            Work::Read {
+                read,
+                stamp,
+                max_bytes,
+            }
+        };
+        let work = match task.clone() {
+            Task::Range(KeyRange { after, through }) => read(Selection::Range {
+                after,
+                through,
+                limit: reads.limit,
+            }),
+            Task::Keys(keys) => read(Selection::Keys(keys.into_iter().map(|key| key.0).collect())),
+            Task::Split(KeyRange { after, .. }) => Work::Split {
+                after,
+                skip: reads.limit * CHUNKS_PER_RANGE,
+            },
+        };
+        self.actions.push_back(Action::Run(Job {
+            id,
+            table: name.clone(),
+            form: Arc::clone(form),
+            work,
+        }));
+        let running = Running {
+            table: name,
+            lane: *lane,
+            task: Some(task),
+            started: self.now,
+            proof,
+            result: None,
+        };
+        self.copies.jobs.insert(id, running);
+    }
+
+    fn split(&mut self, name: &TableName, range: &KeyRange, at: Option<Cursor>) {
+        let Some(tracked) = self.edit(name) else {
+            return;
+        };
+        tracked.reads.unsplittable = at.is_none();
+        if let Some(copy) = tracked.table.copy.as_mut().filter(|_| at.is_some())
+            && let Some(tail) = copy.ranges.last_mut().filter(|tail| *tail == range)
+        {
+            tail.through.clone_from(&at);
+            copy.ranges.push(KeyRange {
+                after: at,
+                through: None,
+            });
+        }
+    }
+
+    fn note_progress(
+        &mut self,
+        name: &TableName,
+        task: &Task,
+        batch: &Batch,
+        resume_after: Option<Cursor>,
+    ) {
+        let (max_bytes, chunk_rows) = (
+            self.settings.chunk_memory / self.settings.parallel,
+            self.settings.chunk_rows,
+        );
+        let Some(Tracked { table, reads, .. }) = self.edit(name) else {
+            return;
+        };
+        (reads.failures, reads.last_failure) = (0, None);
+        match (task, &mut table.copy, &mut table.reread) {
+            (Task::Keys(keys), _, Some(reread)) => {
+                reread.keys.retain(|key| keys.binary_search(key).is_err())
+            }
+            (Task::Range(range), Some(copy), _) => {
+                let Some(index) = copy.ranges.iter().position(|known| known == range) else {
+                    return;
+                };
+                match resume_after {
+                    Some(cursor) => copy.ranges[index].after = Some(cursor),
+                    None => drop(copy.ranges.remove(index)),
+                }
+                table.copied_rows += batch.len() as u64;
+                // As many rows of this size as would nearly fill a chunk, but no sudden jump.
+                let fitting = (max_bytes * 3 / 4 * batch.len())
+                    .checked_div(batch.byte_size())
+                    .map_or(u64::MAX, |rows| rows as u64);
+                reads.limit = fitting.min(reads.limit * 2).clamp(1, chunk_rows);
+            }
+            _ => {}
+        }
+    }
+
+    /// A read may fail only because the stream has yet to show some DDL, so it is tried again first.
+    fn read_failed(&mut self, name: &TableName, fault: Fault) {
+        let now = self.now;
+        let Some(Tracked {
+            reads, retry_at, ..
+        }) = self.edit(name)
+        else {
+            return;
+        };
+        // Reads that were in flight together fail together, and count once.
+        reads.failures += u32::from(*retry_at <= now);
+        if fault.class != Class::Transient && reads.failures > FAILURES_BEFORE_PAUSE {
+            return self.fail(name, &fault);
+        }
+        tracing::warn!(table = %name, code = fault.code, "a chunk will be read again: {fault}");
+        *retry_at = now + (RETRY_STEP << reads.failures.min(6));
+        reads.limit = reads.limit.div_ceil(2);
+        reads.last_failure = Some(fault);
+    }
+}

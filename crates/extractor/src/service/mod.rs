@@ -1,0 +1,84 @@
+//! The I/O round [`crate::Extractor`]: MySQL on tokio, and Kafka through calls that block.
+
+mod check;
+mod claim;
+mod codecs;
+mod session;
+
+use std::collections::HashMap;
+
+use skidway_config::Config;
+use skidway_core::{Class, Fault, Position, Signal, Target, supervise};
+use skidway_mysql::{DAMAGED_EVENT, POSITION_LOST, Source};
+use tokio::runtime::Handle;
+
+pub use check::check;
+
+const DAMAGE_BEFORE_EXIT: u32 = 3;
+
+/// What the caller wants to know of, and do with, an extractor that has caught up.
+#[derive(Debug, Clone, Default)]
+pub struct Ending {
+    /// Raised once all that was committed at the start, and every copy, is in Kafka.
+    pub caught_up: Signal,
+    pub stop: Signal,
+}
+
+/// What one session passes to the next. Losing it costs only time.
+#[derive(Debug, Default)]
+struct Memory {
+    /// The last generation that this process claimed.
+    generation: Option<u64>,
+    position_lost: bool,
+    /// Topics that refused a record. Their tables start the next session paused.
+    quarantine: HashMap<Target, Fault>,
+    /// Where a damaged event was met, and how many times in a row.
+    damage: (Position, u32),
+}
+
+impl Memory {
+    /// Notes why a session ended at `position`, and returns the fault to act on.
+    fn note(&mut self, fault: Fault, position: Position) -> Fault {
+        match fault.code {
+            POSITION_LOST => {
+                self.position_lost = true;
+                Fault {
+                    class: Class::Transient,
+                    ..fault
+                }
+            }
+            DAMAGED_EVENT => {
+                self.damage = (
+                    position,
+                    if self.damage.0 == position {
+                        self.damage.1 + 1
+                    } else {
+                        1
+                    },
+                );
+                let class = if self.damage.1 < DAMAGE_BEFORE_EXIT {
+                    Class::Transient
+                } else {
+                    Class::Fatal
+                };
+                Fault { class, ..fault }
+            }
+            _ => fault,
+        }
+    }
+}
+
+/// Runs a source's extractor on this thread until it is stopped. Returns why any table is paused.
+pub fn run(
+    config: &Config,
+    source: &str,
+    runtime: &Handle,
+    ending: &Ending,
+) -> Result<Vec<String>, Fault> {
+    let _entered = runtime.enter();
+    let mysql = Source::new(&config.sources[source].mysql);
+    let mut memory = Memory::default();
+    supervise(&ending.stop, || {
+        runtime.block_on(session::run(config, source, &mysql, &mut memory, ending))
+    })
+}

@@ -1,0 +1,24 @@
+use std::ops::Range;
+
+use skidway_core::control::Command;
+use skidway_core::{Fault, Ledger};
+use skidway_envelope::DeadLetter;
+
+/// What the sink needs of Kafka. Writes return once they are acknowledged.
+pub trait Bus {
+    /// Brings the ledger up to the control topic's end.
+    fn update(&mut self, ledger: &mut Ledger) -> Result<(), Fault>;
+
+    /// The offsets that a topic holds, or None if there is no such topic.
+    fn span(&mut self, topic: &str) -> Result<Option<Range<i64>>, Fault>;
+
+    /// Starts handing the topic's records to [`crate::Sink::accept`].
+    fn follow(&mut self, topic: &str, offset: i64) -> Result<(), Fault>;
+
+    fn unfollow(&mut self, topic: &str) -> Result<(), Fault>;
+
+    /// Sends each command to the source named with it.
+    fn command(&mut self, commands: Vec<(String, Command)>) -> Result<(), Fault>;
+
+    fn dead_letter(&mut self, letters: Vec<DeadLetter>) -> Result<(), Fault>;
+}

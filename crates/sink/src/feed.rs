@@ -1,0 +1,272 @@
+//! One topic on its way to one table: what is loaded, what is spooled, and whether it is paused.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skidway_core::control::Command;
+use skidway_core::stored::{self, Hex, Unreadable};
+use skidway_core::{Backoff, Class, Fault, Generations, Millis, Origin, Record, TableName, Writer};
+use skidway_envelope::RecordKey;
+use skidway_warehouse::{PhysicalName, Place};
+
+use crate::plan::Plan;
+use crate::spool::Spool;
+use crate::{Bus, Progress};
+
+/// Keeps a command far below any broker's limit. Past it, a copy is cheaper anyway.
+const MAX_REREAD_KEYS: usize = 1000;
+
+#[derive(Debug)]
+pub(crate) struct Feed {
+    /// None while the table does not exist.
+    pub table: Option<PhysicalName>,
+    pub progress: Progress,
+    /// None until the topic is followed, and while the table is paused: its data waits in Kafka.
+    pub reading: Option<Reading>,
+    pub pause: Option<Pause>,
+    backoff: Backoff,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reading {
+    /// The first offset that has not been loaded.
+    pub start: i64,
+    /// The first offset that has not been read.
+    pub next: i64,
+    pub lives: BTreeMap<String, u64>,
+    /// Those seen below `start`.
+    pub generations_loaded: Generations,
+    pub spool: Spool,
+    generations_read: Generations,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pause {
+    pub fault: Fault,
+    pub probe_at: Millis,
+}
+
+impl Default for Feed {
+    fn default() -> Self {
+        Self {
+            table: None,
+            progress: Progress::default(),
+            reading: None,
+            pause: None,
+            backoff: Backoff::PROBE,
+        }
+    }
+}
+
+impl Feed {
+    pub fn is_resting(&self, now: Millis) -> bool {
+        self.pause
+            .as_ref()
+            .is_some_and(|pause| now < pause.probe_at)
+    }
+
+    /// Whether the table holds all that the plan asks for.
+    pub fn has_loaded(&self, plan: &Plan<'_>) -> bool {
+        self.table.is_some()
+            && plan.continues(&self.progress.lives)
+            && !plan.is_ahead_of(&self.progress)
+    }
+
+    pub fn has_read(&self, plan: &Plan<'_>) -> bool {
+        self.reading
+            .as_ref()
+            .is_some_and(|reading| reading.next >= plan.end)
+    }
+
+    /// Believes the warehouse. If someone has dropped, restored or loaded the table, reading starts over.
+    pub fn adopt(
+        &mut self,
+        topic: &str,
+        place: &Place<'_>,
+        bus: &mut dyn Bus,
+    ) -> Result<(), Fault> {
+        let progress = match place.progress.map(|text| stored::decode(text.as_bytes())) {
+            Some(Ok(progress)) => progress,
+            Some(Err(too_new @ Unreadable::TooNew(_))) => {
+                return Err(too_new.fault(
+                    Class::Table,
+                    &format!("the progress of table {}", place.name),
+                ));
+            }
+            Some(Err(Unreadable::Damaged)) | None => Progress::default(),
+        };
+        if progress != self.progress {
+            if self.table.is_some() {
+                tracing::warn!(
+                    topic,
+                    offset = progress.offset,
+                    "the table has changed outside this sink; replaying"
+                );
+            }
+            self.progress = progress;
+            self.stop_reading(topic, bus)?;
+        }
+        self.table = place.exists.then(|| place.name.clone());
+        Ok(())
+    }
+
+    /// Follows the topic if need be. `lost` is called if records that the table needs are gone.
+    pub fn start_reading(
+        &mut self,
+        plan: &Plan<'_>,
+        bus: &mut dyn Bus,
+        lost: &mut dyn FnMut(),
+    ) -> Result<(), Fault> {
+        if self
+            .reading
+            .as_ref()
+            .is_some_and(|reading| plan.continues(&reading.lives))
+        {
+            return Ok(());
+        }
+        self.stop_reading(plan.topic, bus)?;
+        let (wanted, generations) = match plan.continues(&self.progress.lives) {
+            true => (self.progress.offset, self.progress.generations.clone()),
+            false => (0, Generations::default()),
+        };
+        let Some(span) = bus
+            .span(plan.topic)?
+            .filter(|span| span.end >= wanted.max(plan.end))
+        else {
+            lost();
+            return Err(Fault::table(
+                "topic_lost",
+                format!("topic {} was deleted, or has lost records", plan.topic),
+                "Keep the extractor running: it makes the topic again, and copies the table.",
+            ));
+        };
+        if span.start > wanted {
+            lost();
+        }
+        let start = wanted.max(span.start);
+        bus.follow(plan.topic, start)?;
+        self.reading = Some(Reading {
+            start,
+            next: start,
+            lives: plan.lives.clone(),
+            generations_loaded: generations.clone(),
+            generations_read: generations,
+            spool: Spool::default(),
+        });
+        Ok(())
+    }
+
+    pub fn stop_reading(&mut self, topic: &str, bus: &mut dyn Bus) -> Result<(), Fault> {
+        self.reading.take().map_or(Ok(()), |_| bus.unfollow(topic))
+    }
+
+    /// Keeps a table's trouble in that table. Any other kind is passed on.
+    pub fn contain(
+        &mut self,
+        topic: &str,
+        fault: Fault,
+        bus: &mut dyn Bus,
+        now: Millis,
+    ) -> Result<(), Fault> {
+        if !matches!(fault.class, Class::Table | Class::Record) {
+            return Err(fault);
+        }
+        if self.pause.as_ref().is_none_or(|pause| pause.fault != fault) {
+            tracing::warn!(topic, code = fault.code, "table paused: {fault}");
+        }
+        self.pause = Some(Pause {
+            fault,
+            probe_at: now + self.backoff.next_delay().as_millis() as Millis,
+        });
+        self.stop_reading(topic, bus)
+    }
+
+    pub fn resume(&mut self, topic: &str) {
+        if self.pause.take().is_some() {
+            tracing::info!(topic, "table resumed");
+            self.backoff.reset();
+        }
+    }
+}
+
+impl Reading {
+    /// Spools a record, and returns the memory that it takes.
+    pub fn accept(&mut self, record: Record<'_>, rereads: &mut Rereads) -> usize {
+        if record.offset < self.next {
+            return 0;
+        }
+        self.next = record.offset + 1;
+        // Not left to the load: a zombie's record may lie beyond every watermark for good.
+        if let Ok(writer) = Writer::parse(record.header.unwrap_or_default())
+            && !self.generations_read.admit(writer)
+        {
+            rereads.add(record.key);
+        }
+        self.spool.push(record)
+    }
+}
+
+/// Rows whose last record may be a zombie's, which compaction would keep in place of the truth.
+#[derive(Debug, Default)]
+pub(crate) struct Rereads(BTreeMap<Origin, BTreeSet<Hex>>);
+
+impl Rereads {
+    pub fn add(&mut self, key: Option<&[u8]>) {
+        let Some(Ok(RecordKey {
+            source,
+            database,
+            table,
+            ..
+        })) = key.map(RecordKey::decode)
+        else {
+            return;
+        };
+        let keys = self
+            .0
+            .entry(Origin {
+                source: source.to_owned(),
+                name: TableName::new(database, table),
+            })
+            .or_default();
+        if keys.len() <= MAX_REREAD_KEYS {
+            keys.extend(key.map(|key| Hex(key.to_vec())));
+        }
+    }
+
+    pub fn send(&mut self, bus: &mut dyn Bus) -> Result<(), Fault> {
+        let command = |(
+            Origin {
+                source,
+                name: table,
+            },
+            keys,
+        ): (Origin, BTreeSet<Hex>)| {
+            tracing::warn!(source, %table, "a superseded extractor wrote rows; asking for them again");
+            if keys.len() > MAX_REREAD_KEYS {
+                (
+                    source,
+                    Command::Copy {
+                        table,
+                        reason: "a superseded extractor wrote many rows".into(),
+                    },
+                )
+            } else {
+                (
+                    source,
+                    Command::Reread {
+                        table,
+                        keys: keys.into_iter().collect(),
+                    },
+                )
+            }
+        };
+        let commands: Vec<_> = std::mem::take(&mut self.0)
+            .into_iter()
+            .map(command)
+            .collect();
+        if commands.is_empty() {
+            Ok(())
+        } else {
+            bus.command(commands)
+        }
+    }
+}
