@@ -5,6 +5,8 @@
 mod binlog;
 mod charset;
 mod ddl;
+#[doc(hidden)]
+pub mod fuzzing;
 mod model;
 mod select;
 mod source;

@@ -147,11 +147,7 @@ impl TableModel {
             DataType::Char { length, .. } | DataType::Varchar { length, .. } => Some(length),
             _ => None,
         };
-        Some(KeyPart {
-            column,
-            prefix: prefix.is_some() && prefix != whole,
-            descending,
-        })
+        Some(KeyPart { column, prefix: prefix.is_some() && prefix != whole, descending })
     }
 }
 

@@ -77,7 +77,5 @@ impl<'a> Reader<'a> {
 /// Reads a bitmap that starts at each byte's lowest bit.
 #[inline]
 pub(crate) fn bit(bitmap: &[u8], index: usize) -> bool {
-    bitmap
-        .get(index / 8)
-        .is_some_and(|byte| byte >> (index % 8) & 1 == 1)
+    bitmap.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1)
 }

@@ -23,11 +23,7 @@ impl Gtid {
 impl fmt::Display for Gtid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, byte) in self.uuid.iter().enumerate() {
-            let dash = if matches!(index, 4 | 6 | 8 | 10) {
-                "-"
-            } else {
-                ""
-            };
+            let dash = if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
             write!(f, "{dash}{byte:02x}")?;
         }
         if !self.tag.is_empty() {
@@ -80,11 +76,7 @@ impl Announcement {
                 2 => gtid.number = varying(reader)? >> 1,
                 3 => {
                     let length = varying(reader)? as usize;
-                    gtid.tag = reader
-                        .take(length)?
-                        .iter()
-                        .map(|&c| char::from(c))
-                        .collect();
+                    gtid.tag = reader.take(length)?.iter().map(|&c| char::from(c)).collect();
                 }
                 6 => immediate = varying(reader)?,
                 7 => original = varying(reader)?,
@@ -96,10 +88,7 @@ impl Announcement {
         if gtid.number == 0 || !gtid.tag.chars().all(legal) {
             return Err(Damage("a tagged GTID is malformed"));
         }
-        Ok(Self {
-            gtid: Some(gtid),
-            time: commit_time(original, immediate),
-        })
+        Ok(Self { gtid: Some(gtid), time: commit_time(original, immediate) })
     }
 }
 

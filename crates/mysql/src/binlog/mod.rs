@@ -5,6 +5,8 @@ mod gtid;
 mod query;
 pub(crate) mod rows;
 pub(crate) mod table_map;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tracker;
 
 use serde::{Deserialize, Serialize};

@@ -38,12 +38,7 @@ impl<'a> Query<'a> {
         let status = reader.take(status_length as usize)?;
         let database = reader.take(database_length.into())?;
         let _terminator = reader.byte()?;
-        Ok(Self {
-            failed: error_code != 0,
-            status,
-            database,
-            text: reader.0,
-        })
+        Ok(Self { failed: error_code != 0, status, database, text: reader.0 })
     }
 
     pub fn control(&self) -> Option<Control<'a>> {

@@ -48,10 +48,7 @@ impl Format {
             39 => Operation::PartialUpdate,
             _ => return None,
         };
-        Some(Self {
-            operation,
-            has_extra_data: event_type >= 30,
-        })
+        Some(Self { operation, has_extra_data: event_type >= 30 })
     }
 }
 
@@ -94,18 +91,12 @@ impl<'a> Rows<'a> {
             Operation::Insert | Operation::Delete => first,
             Operation::Update | Operation::PartialUpdate => reader.take(first.len())?,
         };
-        Ok(Images {
-            columns,
-            present: [first, second],
-            bytes: reader,
-        })
+        Ok(Images { columns, present: [first, second], bytes: reader })
     }
 
     fn walk(&self) -> Result<u64, Damage> {
         let storage = read_storage(&mut Reader(self.map))?;
-        let Images {
-            present, mut bytes, ..
-        } = self.images()?;
+        let Images { present, mut bytes, .. } = self.images()?;
         let [first, second] = present.map(|bitmap| {
             let indexes = (0..storage.len()).filter(|&index| bit(bitmap, index));
             indexes.map(|index| storage[index]).collect::<Vec<_>>()

@@ -97,12 +97,7 @@ impl<'a> Heading<'a> {
         let (id, _flags) = (reader.little(6)?, reader.take(2)?);
         let (database, _terminator) = (reader.prefixed(1)?, reader.byte()?);
         let (table, _terminator) = (reader.prefixed(1)?, reader.byte()?);
-        Ok(Self {
-            id,
-            database,
-            table,
-            columns: reader.0,
-        })
+        Ok(Self { id, database, table, columns: reader.0 })
     }
 }
 
@@ -111,21 +106,15 @@ impl<'a> TableMap<'a> {
         let mut reader = Reader(bytes);
         let storage = read_storage(&mut reader)?;
         let nullable = reader.take(storage.len().div_ceil(8))?;
-        let columns = storage
-            .into_iter()
-            .enumerate()
-            .map(|(index, storage)| Mapped {
-                storage,
-                nullable: bit(nullable, index),
-                unsigned: None,
-                charset: None,
-                name: None,
-                labels: None,
-            });
-        let mut map = Self {
-            columns: columns.collect(),
-            key: None,
-        };
+        let columns = storage.into_iter().enumerate().map(|(index, storage)| Mapped {
+            storage,
+            nullable: bit(nullable, index),
+            unsigned: None,
+            charset: None,
+            name: None,
+            labels: None,
+        });
+        let mut map = Self { columns: columns.collect(), key: None };
         while !reader.is_empty() {
             map.read_optional(reader.byte()?, Reader(reader.packed_bytes()?))?;
         }
@@ -154,9 +143,7 @@ impl<'a> TableMap<'a> {
             // A default, and the exceptions.
             2 | 10 => {
                 let default = Charset::of_collation_id(field.packed()?);
-                columns
-                    .iter_mut()
-                    .for_each(|column| column.charset = default);
+                columns.iter_mut().for_each(|column| column.charset = default);
                 while !field.is_empty() {
                     let column = columns.get_mut(field.packed()?);
                     let column = column.ok_or(Damage("a charset belongs to no column"))?;
@@ -201,9 +188,7 @@ pub(super) fn read_storage(reader: &mut Reader<'_>) -> Result<Vec<Storage>, Dama
         return Err(Damage("a table map has an impossible number of columns"));
     }
     let mut parameters = Reader(reader.packed_bytes()?);
-    let storage = types
-        .iter()
-        .map(|&code| Storage::read(code, &mut parameters));
+    let storage = types.iter().map(|&code| Storage::read(code, &mut parameters));
     storage.collect()
 }
 
@@ -221,50 +206,29 @@ impl Storage {
             LONG => Self::Int { bytes: 4 },
             LONGLONG => Self::Int { bytes: 8 },
             YEAR => Self::Year,
-            BIT => Self::Bit {
-                bits: u16::from(within(0..=7)?) + 8 * u16::from(within(0..=8)?),
-            },
+            BIT => Self::Bit { bits: u16::from(within(0..=7)?) + 8 * u16::from(within(0..=8)?) },
             FLOAT => within(4..=4).map(|_| Self::Float)?,
             DOUBLE => within(8..=8).map(|_| Self::Double)?,
-            DECIMAL => Self::Decimal {
-                precision: within(1..=65)?,
-                scale: within(0..=30)?,
-            },
+            DECIMAL => Self::Decimal { precision: within(1..=65)?, scale: within(0..=30)? },
             DATE => Self::Date,
-            DATETIME => Self::Datetime {
-                digits: within(0..=6)?,
-            },
-            TIMESTAMP => Self::Timestamp {
-                digits: within(0..=6)?,
-            },
-            TIME => Self::Time {
-                digits: within(0..=6)?,
-            },
+            DATETIME => Self::Datetime { digits: within(0..=6)? },
+            TIMESTAMP => Self::Timestamp { digits: within(0..=6)? },
+            TIME => Self::Time { digits: within(0..=6)? },
             OLD_TIME => Self::OldTemporal { bytes: 3 },
             OLD_TIMESTAMP => Self::OldTemporal { bytes: 4 },
             OLD_DATETIME => Self::OldTemporal { bytes: 8 },
-            BLOB => Self::Blob {
-                size: within(1..=4)?,
-            },
-            JSON => Self::Json {
-                size: within(1..=4)?,
-            },
-            GEOMETRY => Self::Spatial {
-                size: within(1..=4)?,
-            },
-            VECTOR => Self::Vector {
-                size: within(1..=4)?,
-            },
-            VARCHAR => Self::Varchar {
-                max_bytes: u16::from_le_bytes(parameters.array()?),
-            },
+            BLOB => Self::Blob { size: within(1..=4)? },
+            JSON => Self::Json { size: within(1..=4)? },
+            GEOMETRY => Self::Spatial { size: within(1..=4)? },
+            VECTOR => Self::Vector { size: within(1..=4)? },
+            VARCHAR => Self::Varchar { max_bytes: u16::from_le_bytes(parameters.array()?) },
             STRING => match parameters.array()? {
                 [ENUM, bytes @ 1..=2] => Self::Enum { bytes },
                 [SET, bytes @ 1..=8] => Self::Set { bytes },
                 // The length's two highest bits are hidden, inverted, in the type's number.
-                [code, low] if code | 0x30 == STRING => Self::Char {
-                    max_bytes: u16::from(!code & 0x30) << 4 | u16::from(low),
-                },
+                [code, low] if code | 0x30 == STRING => {
+                    Self::Char { max_bytes: u16::from(!code & 0x30) << 4 | u16::from(low) }
+                }
                 _ => return Err(UNKNOWN),
             },
             _ => return Err(UNKNOWN),

@@ -140,10 +140,7 @@ impl Tracker {
             log: from.log.clone(),
             taken_log: from.log.clone(),
             file_name: from.log.file_name(position.file),
-            server: Session {
-                folds_names,
-                ..Session::default()
-            },
+            server: Session { folds_names, ..Session::default() },
             tables: HashMap::new(),
             transaction: None,
             found: VecDeque::new(),
@@ -202,10 +199,7 @@ impl Tracker {
 
     pub fn accept(&mut self, event: &Raw<'_>) -> Result<(), Stop> {
         event.verify()?;
-        let compressed = self
-            .transaction
-            .as_ref()
-            .is_some_and(|open| open.compressed);
+        let compressed = self.transaction.as_ref().is_some_and(|open| open.compressed);
         if compressed != event.unpacked {
             return Err(Damage("a compressed transaction does not end with its commit").into());
         }
@@ -263,9 +257,7 @@ impl Tracker {
             ROTATE => self.rotate(event.body)?,
             FORMAT_DESCRIPTION => self.begin_file(event)?,
             INCIDENT => {
-                return Err(Stop::Lost(
-                    "MySQL logged an incident, so changes may be missing",
-                ));
+                return Err(Stop::Lost("MySQL logged an incident, so changes may be missing"));
             }
             other => {
                 let known = WITHOUT_CHANGES.contains(&other) || HEARTBEATS.contains(&other);
@@ -287,14 +279,8 @@ impl Tracker {
         start: Position,
     ) -> Result<(), Damage> {
         self.between_transactions()?;
-        announcement
-            .time
-            .get_or_insert(Millis::from(event.timestamp) * 1000);
-        self.transaction = Some(Transaction {
-            start,
-            announcement,
-            ..Transaction::default()
-        });
+        announcement.time.get_or_insert(Millis::from(event.timestamp) * 1000);
+        self.transaction = Some(Transaction { start, announcement, ..Transaction::default() });
         Ok(())
     }
 
@@ -336,11 +322,7 @@ impl Tracker {
     fn map_table(&mut self, body: &[u8]) -> Result<(), Damage> {
         let heading = Heading::parse(body)?;
         let bytes = &body[8..];
-        if self
-            .tables
-            .get(&heading.id)
-            .is_none_or(|known| known.bytes != bytes)
-        {
+        if self.tables.get(&heading.id).is_none_or(|known| known.bytes != bytes) {
             let [database, table] = [heading.database, heading.table].map(String::from_utf8_lossy);
             let table = Table {
                 bytes: bytes.to_vec(),
@@ -356,19 +338,13 @@ impl Tracker {
     fn rotate(&mut self, body: &[u8]) -> Result<(), Stop> {
         self.between_transactions()?;
         let name = str::from_utf8(body.get(8..).unwrap_or_default()).ok();
-        let (stem, file) = name
-            .and_then(split_file_name)
-            .ok_or(Damage("a rotation names no file"))?;
+        let (stem, file) =
+            name.and_then(split_file_name).ok_or(Damage("a rotation names no file"))?;
         if stem != self.log.stem || file < self.position.file {
-            return Err(Stop::Lost(
-                "the binlog's files have been named or numbered anew",
-            ));
+            return Err(Stop::Lost("the binlog's files have been named or numbered anew"));
         }
         if file > self.position.file {
-            self.position = Position {
-                file,
-                offset: FILE_START,
-            };
+            self.position = Position { file, offset: FILE_START };
             self.file_name = self.log.file_name(file);
             self.log.created = None;
         }
@@ -378,9 +354,7 @@ impl Tracker {
     fn begin_file(&mut self, event: &Raw<'_>) -> Result<(), Stop> {
         self.between_transactions()?;
         if *self.log.created.get_or_insert(event.timestamp) != event.timestamp {
-            return Err(Stop::Lost(
-                "the binlog has been reset, and another file has that name",
-            ));
+            return Err(Stop::Lost("the binlog has been reset, and another file has that name"));
         }
         let version = event.body.iter().skip(2).take_while(|&&byte| byte != 0);
         let version: String = version.map(|&byte| char::from(byte)).collect();
@@ -406,9 +380,7 @@ impl Tracker {
     }
 
     fn open(&mut self) -> Result<&mut Transaction, Damage> {
-        self.transaction
-            .as_mut()
-            .ok_or(Damage("it is outside any transaction"))
+        self.transaction.as_mut().ok_or(Damage("it is outside any transaction"))
     }
 
     fn begun(&mut self) -> Result<&mut Transaction, Damage> {

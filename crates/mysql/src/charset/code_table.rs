@@ -34,9 +34,7 @@ impl CodeTable {
     pub(super) fn append(&self, mut bytes: &[u8], out: &mut String) {
         while let Some(&first) = bytes.first() {
             let single = self.singles[usize::from(first)].map(|c| (c, 1));
-            let (c, length) = single
-                .or_else(|| self.longer(bytes))
-                .unwrap_or((UNKNOWN, 1));
+            let (c, length) = single.or_else(|| self.longer(bytes)).unwrap_or((UNKNOWN, 1));
             out.push(c);
             bytes = &bytes[length..];
         }
@@ -53,13 +51,9 @@ impl CodeTable {
             }
         }
         match *bytes {
-            [
-                a @ 0x81..=0xfe,
-                b @ 0x30..=0x39,
-                c @ 0x81..=0xfe,
-                d @ 0x30..=0x39,
-                ..,
-            ] if self.four_bytes => {
+            [a @ 0x81..=0xfe, b @ 0x30..=0x39, c @ 0x81..=0xfe, d @ 0x30..=0x39, ..]
+                if self.four_bytes =>
+            {
                 let [a, b, c, d] = [a - 0x81, b - 0x30, c - 0x81, d - 0x30].map(u32::from);
                 let index = ((a * 10 + b) * 126 + c) * 10 + d;
                 let offset = index.checked_sub(GB18030_FIRST_SUPPLEMENTARY);
@@ -74,9 +68,7 @@ impl CodeTable {
         let mut bytes = Vec::new();
         for c in text.chars() {
             let first = self.by_char.partition_point(|entry| entry.0 < c);
-            let mut entries = self.by_char[first..]
-                .iter()
-                .take_while(|entry| entry.0 == c);
+            let mut entries = self.by_char[first..].iter().take_while(|entry| entry.0 == c);
             let (Some(&(_, code)), None) = (entries.next(), entries.next()) else {
                 return None;
             };
@@ -109,7 +101,7 @@ mod tests {
         ]);
         let mut text = String::new();
         table.append(b"a\xb0\xa1\x81\x30\x81\x30\x95\x30\xe0\x33\xb0", &mut text);
-        assert_eq!(text, "a啊\u{80}🦉?");
+        assert_eq!(text, "a啊\u{80}🧑?");
         assert_eq!(table.encode("\0a啊").unwrap(), b"\0a\xb0\xa1");
         assert_eq!(table.encode("∵"), None);
         assert_eq!(table.encode("b"), None);

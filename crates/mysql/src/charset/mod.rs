@@ -146,10 +146,7 @@ mod tests {
             ("gb18030_chinese_ci", 248),
         ] {
             assert!(Charset::of_collation(collation).is_some());
-            assert_eq!(
-                Charset::of_collation(collation),
-                Charset::of_collation_id(id)
-            );
+            assert_eq!(Charset::of_collation(collation), Charset::of_collation_id(id));
         }
         assert_eq!(Charset::of_collation_id(0), None);
         assert_eq!(Charset::named("latin1"), Some(Charset::LATIN1));

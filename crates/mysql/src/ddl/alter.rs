@@ -75,9 +75,7 @@ pub(super) fn apply(
     }
     let mut model = old.clone();
     model.charset = options.charset.or(old.charset);
-    let added = definitions
-        .iter()
-        .map(|definition| add_column(&mut model, definition, session));
+    let added = definitions.iter().map(|definition| add_column(&mut model, definition, session));
     let added = added.collect::<Option<_>>()?;
     Some((model, added))
 }
@@ -132,8 +130,5 @@ fn add_column(
     for part in &mut model.key.parts {
         part.column += usize::from(part.column >= index);
     }
-    Some(Addition {
-        column: definition.name.to_owned(),
-        fill: Hex(fill),
-    })
+    Some(Addition { column: definition.name.to_owned(), fill: Hex(fill) })
 }

@@ -69,14 +69,7 @@ impl Classifier<'_> {
     pub fn effects(&self, all: Tokens<'_>) -> Vec<Effect> {
         self.understood(all).unwrap_or_else(|| {
             let is_ddl = all.at_any(&["CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE"]);
-            self.every_name(
-                all,
-                if is_ddl {
-                    Effect::Unclear
-                } else {
-                    Effect::Written
-                },
-            )
+            self.every_name(all, if is_ddl { Effect::Unclear } else { Effect::Written })
         })
     }
 
@@ -93,9 +86,7 @@ impl Classifier<'_> {
             tokens.items().map(dropped).collect()
         } else if tokens.eat_any(&["DROP DATABASE", "DROP SCHEMA"]) {
             tokens.eat("IF EXISTS");
-            Some(vec![Effect::DatabaseDropped(
-                self.session.fold(tokens.name()?),
-            )])
+            Some(vec![Effect::DatabaseDropped(self.session.fold(tokens.name()?))])
         } else if tokens.eat_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
             Some(vec![Effect::Truncated(self.table(&mut tokens)?)])
         } else if tokens.eat_any(&["RENAME TABLE", "RENAME TABLES"]) {
@@ -110,14 +101,9 @@ impl Classifier<'_> {
             let name = tokens.name()?;
             self.on_table(tokens, |model| alter::drop_index(model, name))
         } else if tokens.eat("CREATE UNIQUE INDEX") {
-            self.on_table(tokens, |model| {
-                alter::add_index(model, &Index::Unique(tokens))
-            })
-        } else if tokens.eat_any(&[
-            "CREATE INDEX",
-            "CREATE FULLTEXT INDEX",
-            "CREATE SPATIAL INDEX",
-        ]) {
+            self.on_table(tokens, |model| alter::add_index(model, &Index::Unique(tokens)))
+        } else if tokens.eat_any(&["CREATE INDEX", "CREATE FULLTEXT INDEX", "CREATE SPATIAL INDEX"])
+        {
             self.on_table(tokens, |_| Some(()))
         } else if tokens.eat_any(&["CREATE", "ALTER", "DROP"]) {
             tokens.at_any(&OTHER_OBJECTS).then(Vec::new)
@@ -181,9 +167,7 @@ impl Classifier<'_> {
         tokens.expect("ON")?;
         let table = self.table(&mut tokens)?;
         let harmless = (self.model_of)(&table).and_then(|model| keeps_key(&model));
-        Some(Vec::from_iter(
-            harmless.is_none().then_some(Effect::Unclear(table)),
-        ))
+        Some(Vec::from_iter(harmless.is_none().then_some(Effect::Unclear(table))))
     }
 
     /// DML that was logged as text. Tables that it can only have read are left out.

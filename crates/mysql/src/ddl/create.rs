@@ -25,9 +25,7 @@ pub(super) fn model(mut tokens: Tokens<'_>, session: &Session) -> Option<TableMo
     let mut definitions = Vec::new();
     for item in items.items().filter(|item| !Index::is_next(item)) {
         let definition = Definition::parse(item, session)?;
-        model
-            .columns
-            .push(definition.column(model.charset, session)?);
+        model.columns.push(definition.column(model.charset, session)?);
         definitions.push(definition);
     }
     let mut keys = Vec::new();
@@ -41,11 +39,7 @@ pub(super) fn model(mut tokens: Tokens<'_>, session: &Session) -> Option<TableMo
             }
         } else {
             let (column, definition) = columns.next()?;
-            let part = KeyPart {
-                column,
-                prefix: false,
-                descending: false,
-            };
+            let part = KeyPart { column, prefix: false, descending: false };
             let is_key = definition.primary || definition.unique;
             (definition.primary, is_key.then(|| vec![part]))
         };
@@ -67,11 +61,7 @@ fn choose_key(
     if let Some(primary) = keys.iter().position(|key| key.primary) {
         return Some(keys.swap_remove(primary));
     }
-    keys.retain(|key| {
-        key.parts
-            .iter()
-            .all(|part| !model.columns[part.column].nullable)
-    });
+    keys.retain(|key| key.parts.iter().all(|part| !model.columns[part.column].nullable));
     let contested = keys.len() > 1;
     let first = keys.into_iter().next().unwrap_or_default();
     // MySQL moves such an index behind the others.

@@ -36,16 +36,11 @@ impl Declared {
         let group = tokens.group().unwrap_or(Tokens(&[]));
         let numbers: Vec<u32> = match name.as_str() {
             "enum" | "set" => Vec::new(),
-            _ => group
-                .items()
-                .map(|mut item| item.integer())
-                .collect::<Option<_>>()?,
+            _ => group.items().map(|mut item| item.integer()).collect::<Option<_>>()?,
         };
         let (first, second) = (numbers.first().copied(), numbers.get(1).copied());
         let small = |number: Option<u32>, default, max| {
-            u8::try_from(number.unwrap_or(default))
-                .ok()
-                .filter(|&number| number <= max)
+            u8::try_from(number.unwrap_or(default)).ok().filter(|&number| number <= max)
         };
         let mut unsigned = name == "serial";
         while tokens.at_any(&["UNSIGNED", "ZEROFILL", "SIGNED"]) {
@@ -53,10 +48,7 @@ impl Declared {
             tokens.next();
         }
         let int = |bytes| DataType::Int { bytes, unsigned };
-        let text = |size| DataType::Text {
-            size,
-            charset: None,
-        };
+        let text = |size| DataType::Text { size, charset: None };
         let data_type = match name.as_str() {
             "tinyint" | "int1" | "bool" | "boolean" => int(1),
             "smallint" | "int2" => int(2),
@@ -64,9 +56,7 @@ impl Declared {
             "int" | "integer" | "int4" => int(4),
             "bigint" | "int8" | "serial" => int(8),
             "year" => DataType::Year,
-            "bit" => DataType::Bit {
-                bits: small(first, 1, 64)?,
-            },
+            "bit" => DataType::Bit { bits: small(first, 1, 64)? },
             "float" | "float4" if second.is_none() && first > Some(24) => DataType::Double,
             "float" | "float4" => DataType::Float,
             "real" if session.real_as_float() => DataType::Float,
@@ -77,40 +67,22 @@ impl Declared {
                 DataType::Decimal { precision, scale }
             }
             "date" => DataType::Date,
-            "datetime" => DataType::Datetime {
-                digits: small(first, 0, 6)?,
-            },
-            "timestamp" => DataType::Timestamp {
-                digits: small(first, 0, 6)?,
-            },
-            "time" => DataType::Time {
-                digits: small(first, 0, 6)?,
-            },
-            "char" | "character" | "nchar" | "binary" => DataType::Char {
-                length: small(first, 1, 255)?.into(),
-                charset: None,
-            },
-            "varchar" | "varbinary" => DataType::Varchar {
-                length: first?,
-                charset: None,
-            },
+            "datetime" => DataType::Datetime { digits: small(first, 0, 6)? },
+            "timestamp" => DataType::Timestamp { digits: small(first, 0, 6)? },
+            "time" => DataType::Time { digits: small(first, 0, 6)? },
+            "char" | "character" | "nchar" | "binary" => {
+                DataType::Char { length: small(first, 1, 255)?.into(), charset: None }
+            }
+            "varchar" | "varbinary" => DataType::Varchar { length: first?, charset: None },
             "tinytext" | "tinyblob" => text(1),
             "text" | "blob" => text(2),
             "mediumtext" | "mediumblob" => text(3),
             "longtext" | "longblob" => text(4),
-            "enum" => DataType::Enum {
-                labels: labels(group)?,
-            },
-            "set" => DataType::Set {
-                labels: labels(group).filter(|labels| labels.len() <= 64)?,
-            },
+            "enum" => DataType::Enum { labels: labels(group)? },
+            "set" => DataType::Set { labels: labels(group).filter(|labels| labels.len() <= 64)? },
             "json" => DataType::Json,
-            "vector" => DataType::Vector {
-                dimensions: first.unwrap_or(2048),
-            },
-            shape if SPATIAL.contains(&shape) => DataType::Spatial {
-                shape: shape.into(),
-            },
+            "vector" => DataType::Vector { dimensions: first.unwrap_or(2048) },
+            shape if SPATIAL.contains(&shape) => DataType::Spatial { shape: shape.into() },
             _ => return None,
         };
         let binary = name.ends_with("binary") || name.ends_with("blob");

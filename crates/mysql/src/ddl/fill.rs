@@ -35,34 +35,19 @@ fn implicit(data_type: &DataType, row: &mut Row) -> Option<()> {
 }
 
 fn number(data_type: &DataType, digits: &str, row: &mut Row) -> Option<()> {
-    let finite = || {
-        digits
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite())
-    };
+    let finite = || digits.parse().ok().filter(|number: &f64| number.is_finite());
     // Whether `-0` keeps its sign depends on how it is written.
     let float = || finite().filter(|number| *number != 0.0 || number.is_sign_positive());
     match *data_type {
-        DataType::Int {
-            bytes: 8,
-            unsigned: true,
-        } => row.big_unsigned(digits.parse().ok()?),
+        DataType::Int { bytes: 8, unsigned: true } => row.big_unsigned(digits.parse().ok()?),
         DataType::Int { bytes, unsigned } => {
             let bits = 8 * u32::from(bytes);
-            let range = if unsigned {
-                0..1 << bits
-            } else {
-                -1 << (bits - 1)..1 << (bits - 1)
-            };
+            let range = if unsigned { 0..1 << bits } else { -1 << (bits - 1)..1 << (bits - 1) };
             row.long(digits.parse().ok().filter(|n: &i128| range.contains(n))? as i64);
         }
-        DataType::Year => row.long(
-            digits
-                .parse()
-                .ok()
-                .filter(|year| matches!(year, 0 | 1901..=2155))?,
-        ),
+        DataType::Year => {
+            row.long(digits.parse().ok().filter(|year| matches!(year, 0 | 1901..=2155))?)
+        }
         DataType::Bit { .. } => row.long(digits.parse::<u64>().ok()? as i64),
         DataType::Float => row.float(float()? as f32),
         DataType::Double => row.double(float()?),
@@ -87,9 +72,7 @@ fn text(data_type: &DataType, value: &str, row: &mut Row) -> Option<()> {
         DataType::Varchar { length, .. } => row.text(within(length)?),
         DataType::Text { .. } => row.text(within(0)?),
         DataType::Enum { ref labels } => {
-            let is_member = labels::enum_indexes(labels, value)
-                .iter()
-                .any(|&index| index > 0);
+            let is_member = labels::enum_indexes(labels, value).iter().any(|&index| index > 0);
             row.text(is_member.then_some(value)?);
         }
         DataType::Set { ref labels } => {
@@ -98,9 +81,9 @@ fn text(data_type: &DataType, value: &str, row: &mut Row) -> Option<()> {
         DataType::Date => civil(0).filter(|civil| civil.time == Span(0))?.write(row),
         DataType::Datetime { digits } => civil(digits)?.write(row),
         // Any other instant depends on the session's time zone.
-        DataType::Timestamp { .. } => civil(0)
-            .filter(|civil| *civil == Civil::default())?
-            .write(row),
+        DataType::Timestamp { .. } => {
+            civil(0).filter(|civil| *civil == Civil::default())?.write(row)
+        }
         DataType::Time { digits } => {
             row.long(Span::parse(value).filter(|time| time.fits(digits))?.0)
         }
@@ -115,11 +98,7 @@ fn text(data_type: &DataType, value: &str, row: &mut Row) -> Option<()> {
 fn bytes(data_type: &DataType, value: &[u8], row: &mut Row) -> Option<()> {
     match *data_type {
         DataType::Bit { .. } if value.len() <= 8 => {
-            row.long(
-                value
-                    .iter()
-                    .fold(0, |bits, &byte| bits << 8 | i64::from(byte)),
-            );
+            row.long(value.iter().fold(0, |bits, &byte| bits << 8 | i64::from(byte)));
         }
         DataType::Char { length, .. } | DataType::Varchar { length, .. }
             if data_type.is_binary() && value.len() <= length as usize =>

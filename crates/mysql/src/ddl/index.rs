@@ -4,9 +4,8 @@ use super::lexer::Token;
 use super::tokens::Tokens;
 use crate::model::{KeyPart, TableModel};
 
-const KINDS: [&str; 8] = [
-    "PRIMARY", "UNIQUE", "FOREIGN", "CHECK", "KEY", "INDEX", "FULLTEXT", "SPATIAL",
-];
+const KINDS: [&str; 8] =
+    ["PRIMARY", "UNIQUE", "FOREIGN", "CHECK", "KEY", "INDEX", "FULLTEXT", "SPATIAL"];
 
 pub(super) enum Index<'a> {
     Primary(Tokens<'a>),

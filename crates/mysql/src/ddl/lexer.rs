@@ -32,12 +32,7 @@ enum Place {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, session: Session) -> Self {
-        Self {
-            rest: text,
-            session,
-            in_version_comment: false,
-            place: Place::Elsewhere,
-        }
+        Self { rest: text, session, in_version_comment: false, place: Place::Elsewhere }
     }
 
     fn take(&mut self, length: usize) -> &'a str {
@@ -174,10 +169,7 @@ fn number_length(text: &str) -> usize {
     {
         length += 1 + digits(fraction);
     }
-    if let Some(exponent) = text[length..]
-        .strip_prefix(['e', 'E'])
-        .filter(|_| length > 0)
-    {
+    if let Some(exponent) = text[length..].strip_prefix(['e', 'E']).filter(|_| length > 0) {
         let sign = usize::from(exponent.starts_with(['+', '-']));
         if let count @ 1.. = digits(&exponent[sign..]) {
             length += 1 + sign + count;
@@ -189,17 +181,10 @@ fn number_length(text: &str) -> usize {
 /// Digits of `bits` bits each, as big-endian bytes.
 fn radix_bytes(digits: &str, bits: usize) -> Option<Vec<u8>> {
     let byte = |digits: &[u8]| {
-        let mut digits = digits
-            .iter()
-            .map(|&digit| char::from(digit).to_digit(1 << bits));
+        let mut digits = digits.iter().map(|&digit| char::from(digit).to_digit(1 << bits));
         digits.try_fold(0, |byte: u8, digit| Some(byte << bits | digit? as u8))
     };
-    digits
-        .as_bytes()
-        .rchunks(8 / bits)
-        .rev()
-        .map(byte)
-        .collect()
+    digits.as_bytes().rchunks(8 / bits).rev().map(byte).collect()
 }
 
 #[cfg(test)]
@@ -208,14 +193,7 @@ mod tests {
     use super::*;
 
     fn tokens(text: &str, sql_mode: u64) -> Vec<Token<'_>> {
-        Lexer::new(
-            text,
-            Session {
-                sql_mode,
-                ..Session::default()
-            },
-        )
-        .collect()
+        Lexer::new(text, Session { sql_mode, ..Session::default() }).collect()
     }
 
     #[test]
@@ -223,26 +201,17 @@ mod tests {
         let text = "a /* b */ /*!80023 c */ /*!99999 d */ /*M!100303 e */ /*! f*/ -- g\n# h\ni--1";
         let expected = [Word("a"), Word("c"), Word("f"), Word("i")];
         assert_eq!(tokens(text, 0)[..4], expected);
-        assert_eq!(
-            tokens(text, 0)[4..],
-            [Symbol('-'), Symbol('-'), Number("1")]
-        );
+        assert_eq!(tokens(text, 0)[4..], [Symbol('-'), Symbol('-'), Number("1")]);
     }
 
     #[test]
     fn quotes_follow_the_sql_mode() {
-        let (text, name) = (
-            |text: &str| Text(text.into()),
-            |name: &str| Quoted(name.into()),
-        );
+        let (text, name) = (|text: &str| Text(text.into()), |name: &str| Quoted(name.into()));
         assert_eq!(
             tokens(r#"'a''\n\%' "b" `c``\`"#, 0),
             [text("a'\n\\%"), text("b"), name("c`\\")]
         );
-        assert_eq!(
-            tokens(r#"'a\' "b""#, 1 << 2 | 1 << 20),
-            [text("a\\"), name("b")]
-        );
+        assert_eq!(tokens(r#"'a\' "b""#, 1 << 2 | 1 << 20), [text("a\\"), name("b")]);
     }
 
     #[test]

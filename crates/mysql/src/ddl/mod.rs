@@ -90,26 +90,16 @@ impl Statement {
 
     /// `model_of` gives a table's model as it was just before this statement.
     pub fn effects(&self, model_of: &dyn Fn(&TableName) -> Option<Arc<TableModel>>) -> Vec<Effect> {
-        let classifier = Classifier {
-            database: &self.database,
-            session: &self.session,
-            model_of,
-        };
+        let classifier = Classifier { database: &self.database, session: &self.session, model_of };
         let read = |text: &str| {
             let mut tokens: Vec<_> = Lexer::new(text, self.session).collect();
             tokens.pop_if(|last| *last == Token::Symbol(';'));
             classifier.effects(Tokens(&tokens))
         };
-        let text = self
-            .codec
-            .as_ref()
-            .unwrap_or(&Codec::Utf8)
-            .decode(&self.text);
+        let text = self.codec.as_ref().unwrap_or(&Codec::Utf8).decode(&self.text);
         let mut effects = read(&text);
         // A statement that the server has rewritten is in UTF-8, whatever the client's charset.
-        let as_utf8 = str::from_utf8(&self.text)
-            .ok()
-            .filter(|&as_utf8| as_utf8 != text);
+        let as_utf8 = str::from_utf8(&self.text).ok().filter(|&as_utf8| as_utf8 != text);
         let others = as_utf8.map(read).filter(|others| *others != effects);
         let ambiguous = others.is_some();
         if ambiguous || self.session.doubtful {
@@ -149,7 +139,5 @@ pub(crate) fn catalog_type(text: &str, charset: TextCharset) -> Option<DataType>
     let declared = Declared::parse(&mut tokens, &session)?;
     tokens.finish()?;
     let has_emoji = |charset: Charset| charset.max_bytes() == 4;
-    declared.resolve(charset, |label| {
-        !(label.contains('?') && charset.is_some_and(has_emoji))
-    })
+    declared.resolve(charset, |label| !(label.contains('?') && charset.is_some_and(has_emoji)))
 }

@@ -37,9 +37,7 @@ const HARMLESS: [&str; 28] = [
 ];
 
 /// What starts a query that fills the new table.
-const QUERY: [&str; 7] = [
-    "AS", "SELECT", "TABLE", "WITH", "IGNORE", "REPLACE", "VALUES",
-];
+const QUERY: [&str; 7] = ["AS", "SELECT", "TABLE", "WITH", "IGNORE", "REPLACE", "VALUES"];
 
 #[derive(Default)]
 pub(super) struct Options {

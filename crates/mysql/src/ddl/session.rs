@@ -46,11 +46,7 @@ impl Session {
     }
 
     pub fn fold(&self, name: &str) -> String {
-        if self.folds_names {
-            name.to_lowercase()
-        } else {
-            name.to_owned()
-        }
+        if self.folds_names { name.to_lowercase() } else { name.to_owned() }
     }
 
     pub fn table_name(&self, database: &str, table: &str) -> TableName {

@@ -41,9 +41,7 @@ pub(super) fn literal(data_type: &DataType, part: &str) -> Result<String, Misfit
         | DataType::Timestamp { .. }
         | DataType::Time { .. } => only("-:. ").then(|| format!("'{part}'")).ok_or(Misfit),
         DataType::Json | DataType::Spatial { .. } | DataType::Vector { .. } => Err(Misfit),
-        _ => (only("-.e") && part.parse::<f64>().is_ok())
-            .then(|| part.to_owned())
-            .ok_or(Misfit),
+        _ => (only("-.e") && part.parse::<f64>().is_ok()).then(|| part.to_owned()).ok_or(Misfit),
     }
 }
 
@@ -52,12 +50,7 @@ pub(super) fn civil(value: &Value) -> Result<Civil, Misfit> {
         return Err(Misfit);
     };
     let time = Span::new(hours.into(), minutes.into(), seconds.into(), micros.into());
-    Ok(Civil {
-        year,
-        month,
-        day,
-        time,
-    })
+    Ok(Civil { year, month, day, time })
 }
 
 pub(super) fn span(value: &Value) -> Result<Span, Misfit> {
@@ -70,7 +63,5 @@ pub(super) fn span(value: &Value) -> Result<Span, Misfit> {
 }
 
 pub(super) fn bits(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }

@@ -7,6 +7,8 @@ mod keys;
 mod literal;
 mod range;
 mod row;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 use skidway_core::TableName;
@@ -38,29 +40,21 @@ impl<'a> Select<'a> {
     ) -> Result<Self, Misfit> {
         let codec = |column: &Column| match column.data_type.charset() {
             None | Some(Some(Charset::BINARY)) => Ok(None),
-            Some(charset) => charset
-                .and_then(|known| charsets.codec(known))
-                .map(Some)
-                .ok_or(Misfit),
+            Some(charset) => {
+                charset.and_then(|known| charsets.codec(known)).map(Some).ok_or(Misfit)
+            }
         };
         let codecs = model.columns.iter().map(codec).collect::<Result<_, _>>()?;
-        Ok(Self {
-            table,
-            model,
-            codecs,
-        })
+        Ok(Self { table, model, codecs })
     }
 
     /// Every column, then the key's ENUMs and SETs again as the numbers that they sort by.
     pub fn rows(&self, condition: &str) -> String {
         let values =
-            self.model
-                .columns
-                .iter()
-                .map(|column| match column.data_type.has_unknown_labels() {
-                    true => format!("CONVERT({} USING utf8mb4)", quote(&column.name)),
-                    false => stored_value(column),
-                });
+            self.model.columns.iter().map(|column| match column.data_type.has_unknown_labels() {
+                true => format!("CONVERT({} USING utf8mb4)", quote(&column.name)),
+                false => stored_value(column),
+            });
         let key = self.model.key_columns().map(|(_, column)| column);
         let numbered = key.filter(|column| column.data_type.labels().is_some());
         self.select(values.chain(numbered.map(stored_value)), condition)
@@ -68,10 +62,7 @@ impl<'a> Select<'a> {
 
     /// The key's columns alone.
     pub fn keys(&self, condition: &str) -> String {
-        let key = self
-            .model
-            .key_columns()
-            .map(|(_, column)| stored_value(column));
+        let key = self.model.key_columns().map(|(_, column)| stored_value(column));
         self.select(key, condition)
     }
 
@@ -82,11 +73,7 @@ impl<'a> Select<'a> {
             true => "/*+ SET_VAR(max_sort_length=32768) SET_VAR(sort_buffer_size=33554432) */ ",
             false => "",
         };
-        let index = if key.primary {
-            " FORCE INDEX (PRIMARY)"
-        } else {
-            ""
-        };
+        let index = if key.primary { " FORCE INDEX (PRIMARY)" } else { "" };
         let (values, table) = (Vec::from_iter(values).join(", "), quote_table(self.table));
         format!("SELECT {hint}{values} FROM {table}{index} WHERE {condition}")
     }

@@ -15,9 +15,7 @@ impl Select<'_> {
         through: Option<&Cursor>,
     ) -> Result<String, Misfit> {
         let lower = after.map(|cursor| self.beyond(cursor, true)).transpose()?;
-        let upper = through
-            .map(|cursor| self.beyond(cursor, false))
-            .transpose()?;
+        let upper = through.map(|cursor| self.beyond(cursor, false)).transpose()?;
         Ok(match (lower, upper) {
             (Some(lower), Some(upper)) => format!("{lower} AND {upper}"),
             (Some(only), None) | (None, Some(only)) => only,
@@ -27,11 +25,7 @@ impl Select<'_> {
 
     pub fn order(&self) -> String {
         let terms = self.model.key_columns().map(|(part, column)| {
-            format!(
-                "{}{}",
-                quote(&column.name),
-                if part.descending { " DESC" } else { "" }
-            )
+            format!("{}{}", quote(&column.name), if part.descending { " DESC" } else { "" })
         });
         format!("ORDER BY {}", Vec::from_iter(terms).join(", "))
     }

@@ -30,10 +30,7 @@ impl Select<'_> {
     pub fn cursor_of_row(&self, values: &mysql_async::Row) -> Result<Cursor, Misfit> {
         let mut numbered = self.model.columns.len()..;
         let indexes = self.model.key_columns().filter_map(|(part, column)| {
-            column
-                .data_type
-                .labels()
-                .map_or(Some(part.column), |_| numbered.next())
+            column.data_type.labels().map_or(Some(part.column), |_| numbered.next())
         });
         self.cursor(values, indexes)
     }
@@ -48,13 +45,9 @@ impl Select<'_> {
         values: &mysql_async::Row,
         indexes: impl Iterator<Item = usize>,
     ) -> Result<Cursor, Misfit> {
-        let parts = self
-            .model
-            .key_columns()
-            .zip(indexes)
-            .map(|((_, column), index)| {
-                cursor_part(&column.data_type, values.as_ref(index).ok_or(Misfit)?)
-            });
+        let parts = self.model.key_columns().zip(indexes).map(|((_, column), index)| {
+            cursor_part(&column.data_type, values.as_ref(index).ok_or(Misfit)?)
+        });
         parts.collect::<Result<_, _>>().map(Cursor)
     }
 }
@@ -73,21 +66,13 @@ fn write(
     };
     match (data_type, value) {
         (_, Value::NULL) => row.null(),
-        (
-            DataType::Int {
-                bytes: 8,
-                unsigned: true,
-            },
-            _,
-        ) => row.big_unsigned(unsigned()?),
+        (DataType::Int { bytes: 8, unsigned: true }, _) => row.big_unsigned(unsigned()?),
         (DataType::Int { .. } | DataType::Year, Value::Int(number)) => row.long(*number),
         (DataType::Bit { .. }, Value::Bytes(bytes)) => row.long(bits(bytes) as i64),
         (DataType::Float, Value::Float(number)) => row.float(*number),
         (DataType::Double, Value::Double(number)) => row.double(*number),
         (DataType::Decimal { precision, scale }, Value::Bytes(digits)) => {
-            Unscaled::parse(digits, *precision, *scale)
-                .ok_or(Misfit)?
-                .write(row);
+            Unscaled::parse(digits, *precision, *scale).ok_or(Misfit)?.write(row);
         }
         (DataType::Date | DataType::Datetime { .. } | DataType::Timestamp { .. }, _) => {
             civil(value)?.write(row);

@@ -48,10 +48,7 @@ impl Source {
     async fn names(&self, sql: &str) -> Result<Vec<TableName>> {
         let mut lease = self.0.pool.take().await?;
         let folds_names = folds_names(lease.conn()).await?;
-        let session = Session {
-            folds_names,
-            ..Session::default()
-        };
+        let session = Session { folds_names, ..Session::default() };
         let records = query::all(lease.conn(), sql).await?;
         self.0.pool.give_back(lease);
         let name = |record: &Record| Ok(session.table_name(record.text(0)?, record.text(1)?));
@@ -88,10 +85,7 @@ impl Source {
 }
 
 pub(super) async fn folds_names(conn: &mut Conn) -> Result<bool> {
-    Ok(query::one(conn, "SELECT @@lower_case_table_names")
-        .await?
-        .text(0)?
-        != "0")
+    Ok(query::one(conn, "SELECT @@lower_case_table_names").await?.text(0)? != "0")
 }
 
 /// Holds off DDL until the transaction ends, and proves that every column may be read. DDL logs
@@ -136,9 +130,7 @@ async fn read_columns(conn: &mut Conn, table: &TableName, model: &mut TableModel
     let sql = format!("SHOW FULL COLUMNS FROM {}", quote_table(table));
     for record in query::all(conn, &sql).await? {
         let name = record.text(0)?;
-        let charset = record
-            .optional(2)
-            .map_or(Some(Charset::BINARY), Charset::of_collation);
+        let charset = record.optional(2).map_or(Some(Charset::BINARY), Charset::of_collation);
         let data_type = charset.and_then(|_| catalog_type(record.optional(1)?, charset));
         let data_type = data_type.ok_or_else(|| {
             Fault::table(
@@ -163,9 +155,7 @@ async fn read_key(conn: &mut Conn, table: &TableName, model: &TableModel) -> Res
     let sql = format!("SHOW INDEX FROM {}", quote_table(table));
     let records = query::all(conn, &sql).await?;
     let part = |record: &Record| {
-        let prefix = record
-            .named("Sub_part")
-            .and_then(|length| length.parse().ok());
+        let prefix = record.named("Sub_part").and_then(|length| length.parse().ok());
         let descending = record.named("Collation") == Some("D");
         let part = model.key_part(record.named("Column_name")?, prefix, descending)?;
         let column = &model.columns[part.column];
@@ -192,19 +182,14 @@ async fn find_labels(conn: &mut Conn, table: &TableName, model: &mut TableModel)
             _ => continue,
         };
         let (name, table) = (quote(&column.name), quote_table(table));
-        for (index, label) in labels
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, label)| label.is_none())
-        {
+        for (index, label) in labels.iter_mut().enumerate().filter(|(_, label)| label.is_none()) {
             let Some(left) = LABEL_SEARCH.checked_sub(started.elapsed()) else {
                 return Ok(());
             };
             let (later_members, condition) = match is_set {
-                true => (
-                    format!("BIT_COUNT({name} >> {index}) - 1"),
-                    format!("{name} >> {index} & 1"),
-                ),
+                true => {
+                    (format!("BIT_COUNT({name} >> {index}) - 1"), format!("{name} >> {index} & 1"))
+                }
                 false => ("0".into(), format!("{name} = {}", index + 1)),
             };
             let sql = format!(
@@ -218,11 +203,7 @@ async fn find_labels(conn: &mut Conn, table: &TableName, model: &mut TableModel)
                 _ => continue,
             };
             let text = record.text(0)?;
-            let found = if is_set {
-                text.rsplit(',').nth(record.number(1)?)
-            } else {
-                Some(text)
-            };
+            let found = if is_set { text.rsplit(',').nth(record.number(1)?) } else { Some(text) };
             *label = Some(found.ok_or(Error::Unexpected)?.to_owned());
         }
     }

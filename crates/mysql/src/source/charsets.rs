@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mysql_async::Conn;
 use skidway_core::Fault;
 
-use super::error::{Error, Result};
+use super::error::Result;
 use super::{QUERY_DEADLINE, Source, locked, query};
 use crate::TableModel;
 use crate::charset::{Charset, Charsets, CodeTable};
@@ -13,8 +13,7 @@ use crate::charset::{Charset, Charsets, CodeTable};
 impl Source {
     /// A set that covers this model. Each charset is loaded once.
     pub async fn charsets(&self, model: &TableModel) -> std::result::Result<Arc<Charsets>, Fault> {
-        self.call(QUERY_DEADLINE, None, self.charsets_of(model))
-            .await
+        self.call(QUERY_DEADLINE, None, self.charsets_of(model)).await
     }
 
     pub(super) async fn charsets_of(&self, model: &TableModel) -> Result<Arc<Charsets>> {
@@ -54,14 +53,19 @@ async fn code_table(conn: &mut Conn, charset: Charset) -> Result<CodeTable> {
     let mut codes = Vec::new();
     for ranges in candidates {
         for record in query::all(conn, &conversions(charset, &ranges)).await? {
-            let shown = record.optional(1).and_then(|text| text.chars().next());
-            codes.push((record.number(0)?, shown.ok_or(Error::Unexpected)?));
+            let code = record.number(0)?;
+            // The server cuts a candidate short where it stops being well formed.
+            let whole = record.optional(1) == Some(&format!("{code:02X}"));
+            let mut shown = record.optional(2).unwrap_or_default().chars();
+            if let (true, Some(character), None) = (whole, shown.next(), shown.next()) {
+                codes.push((code, character));
+            }
         }
     }
     Ok(CodeTable::new(codes))
 }
 
-/// Selects each candidate that is exactly one character, with that character.
+/// Selects each candidate: as a number, as the charset takes it, and as the server shows it.
 fn conversions(charset: Charset, ranges: &[(u8, u8)]) -> String {
     let (mut code, mut tables) = ("0".to_owned(), Vec::new());
     for (index, &(first, last)) in ranges.iter().enumerate() {
@@ -70,10 +74,6 @@ fn conversions(charset: Charset, ranges: &[(u8, u8)]) -> String {
         code = format!("({code}) * 256 + b{index}.n");
     }
     let text = format!("CHAR({code} USING {})", charset.name());
-    format!(
-        "SELECT {code}, CONVERT({text} USING utf8mb4) FROM {} \
-         WHERE CHAR_LENGTH({text}) = 1 AND LENGTH({text}) = {}",
-        tables.join(", "),
-        ranges.len()
-    )
+    let tables = tables.join(", ");
+    format!("SELECT {code}, HEX({text}), CONVERT({text} USING utf8mb4) FROM {tables}")
 }

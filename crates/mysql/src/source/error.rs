@@ -73,11 +73,7 @@ impl Error {
 fn refusal(error: &mysql_async::ServerError, address: &str, table: Option<&TableName>) -> Fault {
     // Other errors' messages may quote a statement or a value, so only these are passed on.
     let (code, message) = (error.code, error.message.trim_end_matches('.'));
-    let on_table = if table.is_some() {
-        Class::Table
-    } else {
-        Class::Fatal
-    };
+    let on_table = if table.is_some() { Class::Table } else { Class::Fatal };
     match code {
         // A wrong or expired password, a host that is not allowed, or a locked account.
         1045 | 1130 | 1251 | 1524 | 1698 | 1820 | 1862 | 3118 | 3159 | 3955 => Fault::fatal(
@@ -88,10 +84,7 @@ fn refusal(error: &mysql_async::ServerError, address: &str, table: Option<&Table
         1044 | 1142 | 1143 | 1227 => Fault::new(
             on_table,
             "mysql_access_denied",
-            format!(
-                "MySQL at {address} denied access{}: {message}",
-                about(table)
-            ),
+            format!("MySQL at {address} denied access{}: {message}", about(table)),
             "Grant SELECT on the whole table, and REPLICATION SLAVE and REPLICATION CLIENT on *.*.",
         ),
         // Too many connections, a blocked host, shutdown, network trouble, or offline mode.
@@ -100,26 +93,16 @@ fn refusal(error: &mysql_async::ServerError, address: &str, table: Option<&Table
         }
         _ if BUSY.contains(&code) => Fault::transient(
             "mysql_busy",
-            format!(
-                "MySQL at {address} stopped a query{}: {message}",
-                about(table)
-            ),
+            format!("MySQL at {address} stopped a query{}: {message}", about(table)),
             "Look for a long transaction or DDL that holds a lock. Skidway keeps trying.",
         ),
         // No such table, column or index, a changed definition, or a key in another charset.
         1049 | 1054 | 1146 | 1176 | 1267 | 1412 | 1615 if table.is_some() => changed(table),
         1381 => log_bin_off(),
         _ => Fault::new(
-            if table.is_some() {
-                Class::Table
-            } else {
-                Class::Transient
-            },
+            if table.is_some() { Class::Table } else { Class::Transient },
             "mysql_error",
-            format!(
-                "MySQL at {address} answered with error {code}{}",
-                about(table)
-            ),
+            format!("MySQL at {address} answered with error {code}{}", about(table)),
             format!("Run `perror {code}` for its meaning, and read the server's error log."),
         ),
     }
@@ -182,11 +165,8 @@ mod tests {
     use super::*;
 
     fn fault(code: u16, table: Option<&TableName>) -> Fault {
-        let error = mysql_async::ServerError {
-            code,
-            message: "secret".into(),
-            state: String::new(),
-        };
+        let error =
+            mysql_async::ServerError { code, message: "secret".into(), state: String::new() };
         Error::Driver(mysql_async::Error::Server(error)).into_fault("db:3306", table)
     }
 

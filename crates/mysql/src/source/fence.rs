@@ -32,9 +32,7 @@ impl Source {
             Fence::None | Fence::LockingRead => Ok(false),
             Fence::Gtid(gtid) => {
                 let sql = format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{gtid}', 3)");
-                query::one(conn, &sql)
-                    .await
-                    .map(|timed_out| timed_out.optional(0) == Some("0"))
+                query::one(conn, &sql).await.map(|timed_out| timed_out.optional(0) == Some("0"))
             }
             Fence::Row { table, model, key } => self.lock_row(conn, table, model, key).await,
         };
@@ -63,11 +61,8 @@ impl Source {
         let select = Select::new(table, &model, &charsets)?;
         let row = select.one_key(key)?;
         if row.exact {
-            query::all(
-                conn,
-                &format!("{} LOCK IN SHARE MODE", select.keys(&row.condition)),
-            )
-            .await?;
+            query::all(conn, &format!("{} LOCK IN SHARE MODE", select.keys(&row.condition)))
+                .await?;
         }
         Ok(row.exact)
     }

@@ -29,17 +29,10 @@ impl Source {
             let mut head = read(lease.conn()).await?;
             let lag = |channel: &Record| {
                 let seconds = channel.named("Seconds_Behind_Source");
-                seconds
-                    .or(channel.named("Seconds_Behind_Master"))?
-                    .parse()
-                    .ok()
+                seconds.or(channel.named("Seconds_Behind_Master"))?.parse().ok()
             };
             let channels = replica_channels(lease.conn()).await?;
-            head.replica_lag = channels
-                .iter()
-                .filter_map(lag)
-                .max()
-                .map(Duration::from_secs);
+            head.replica_lag = channels.iter().filter_map(lag).max().map(Duration::from_secs);
             self.0.pool.give_back(lease);
             Ok(head)
         })
@@ -56,10 +49,7 @@ pub(super) async fn read(conn: &mut Conn) -> Result<Head> {
     let (stem, file) = split_file_name(status.text(0)?).ok_or(Error::Unexpected)?;
     Ok(Head {
         bookmark: Bookmark {
-            position: Position {
-                file,
-                offset: status.number(1)?,
-            },
+            position: Position { file, offset: status.number(1)? },
             log: LogIdentity {
                 server_uuid: server.text(1)?.into(),
                 stem: stem.into(),
@@ -74,12 +64,7 @@ pub(super) async fn read(conn: &mut Conn) -> Result<Head> {
 
 /// None if there is no binlog.
 pub(super) async fn log_status(conn: &mut Conn) -> Result<Option<Record>> {
-    let sql = query::spelling(
-        conn,
-        (8, 2, 0),
-        "SHOW MASTER STATUS",
-        "SHOW BINARY LOG STATUS",
-    );
+    let sql = query::spelling(conn, (8, 2, 0), "SHOW MASTER STATUS", "SHOW BINARY LOG STATUS");
     query::first(conn, sql).await
 }
 

@@ -65,9 +65,7 @@ impl Source {
         work: impl Future<Output = error::Result<T>>,
     ) -> Result<T, Fault> {
         let outcome = tokio::time::timeout(deadline, work).await;
-        outcome
-            .unwrap_or(Err(Error::TimedOut))
-            .map_err(|error| self.fault(error, table))
+        outcome.unwrap_or(Err(Error::TimedOut)).map_err(|error| self.fault(error, table))
     }
 
     fn fault(&self, error: Error, table: Option<&TableName>) -> Fault {

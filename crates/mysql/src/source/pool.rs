@@ -40,10 +40,7 @@ pub(super) struct Lease(Option<Conn>);
 
 impl Pool {
     pub fn new(config: Mysql) -> Self {
-        Self {
-            config,
-            idle: Mutex::default(),
-        }
+        Self { config, idle: Mutex::default() }
     }
 
     pub async fn connect(&self) -> Result<Conn> {

@@ -31,18 +31,8 @@ const ADVICE: [(&str, &str, &str, &str); 6] = [
         "mysql_minimal_metadata",
         "column names and labels cannot be checked against the binlog",
     ),
-    (
-        "gtid_mode",
-        "ON",
-        "mysql_gtids_off",
-        "copies wait for commits by taking a row's share lock",
-    ),
-    (
-        "binlog_checksum",
-        "CRC32",
-        "mysql_checksums_off",
-        "a damaged event can go unnoticed",
-    ),
+    ("gtid_mode", "ON", "mysql_gtids_off", "copies wait for commits by taking a row's share lock"),
+    ("binlog_checksum", "CRC32", "mysql_checksums_off", "a damaged event can go unnoticed"),
     (
         "binlog_order_commits",
         "ON",
@@ -57,9 +47,8 @@ impl Source {
         self.call(QUERY_DEADLINE, None, async {
             let mut lease = self.0.pool.take().await?;
             let records = query::all(lease.conn(), "SHOW GLOBAL VARIABLES").await?;
-            let settings = records
-                .iter()
-                .filter_map(|record| record.optional(0).zip(record.optional(1)));
+            let settings =
+                records.iter().filter_map(|record| record.optional(0).zip(record.optional(1)));
             let settings: HashMap<_, _> = settings.collect();
             let mut findings = judge_settings(&settings);
             let user = &self.0.pool.config.user;
@@ -96,11 +85,7 @@ fn judge_settings(settings: &HashMap<&str, &str>) -> Vec<Finding> {
     for (name, wanted, code, cost) in ADVICE {
         if let Some(value) = settings.get(name).filter(|&&value| value != wanted) {
             let cause = format!("{name} is {value}, so {cost}");
-            findings.push(Finding::advice(
-                code,
-                cause,
-                format!("Set {name} to '{wanted}'."),
-            ));
+            findings.push(Finding::advice(code, cause, format!("Set {name} to '{wanted}'.")));
         }
     }
     if let Ok(seconds @ 1..ADVISED_RETENTION_SECONDS) =
@@ -133,10 +118,9 @@ async fn try_grants(
         findings.push(missing_grant(user, "REPLICATION CLIENT", "*.*").into());
         return Ok(());
     };
-    for (column, option) in [
-        ("Binlog_Do_DB", "binlog-do-db"),
-        ("Binlog_Ignore_DB", "binlog-ignore-db"),
-    ] {
+    for (column, option) in
+        [("Binlog_Do_DB", "binlog-do-db"), ("Binlog_Ignore_DB", "binlog-ignore-db")]
+    {
         let databases = status.as_ref().and_then(|status| status.named(column));
         if let Some(databases) = databases.filter(|databases| !databases.is_empty()) {
             findings.push(Finding::advice(
@@ -163,9 +147,7 @@ async fn try_grants(
 async fn may_select(conn: &mut Conn) -> Result<bool> {
     // Without FOR, this has the privileges of the session's roles too.
     let grants = query::all(conn, "SHOW GRANTS").await?;
-    let mut privileges = grants
-        .iter()
-        .filter_map(|grant| grant.optional(0)?.split(" ON ").next());
+    let mut privileges = grants.iter().filter_map(|grant| grant.optional(0)?.split(" ON ").next());
     Ok(privileges.any(|list| list.contains("SELECT") || list.contains("ALL PRIVILEGES")))
 }
 
@@ -193,11 +175,7 @@ mod tests {
     use super::*;
 
     fn codes(settings: &[(&str, &str)]) -> Vec<(&'static str, bool)> {
-        let all = [("log_bin", "ON")]
-            .iter()
-            .chain(settings)
-            .copied()
-            .collect();
+        let all = [("log_bin", "ON")].iter().chain(settings).copied().collect();
         let code = |finding: Finding| match finding {
             Finding::Problem { code, .. } => (code, true),
             Finding::Advice { code, .. } => (code, false),
@@ -216,19 +194,13 @@ mod tests {
         ];
         assert_eq!(
             codes(&defaults),
-            [
-                ("mysql_minimal_metadata", false),
-                ("mysql_gtids_off", false)
-            ]
+            [("mysql_minimal_metadata", false), ("mysql_gtids_off", false)]
         );
     }
 
     #[test]
     fn a_binlog_without_rows_is_a_problem() {
         assert_eq!(codes(&[("log_bin", "OFF")]), [("mysql_log_bin_off", true)]);
-        assert_eq!(
-            codes(&[("binlog_format", "MIXED")]),
-            [("mysql_binlog_format", true)]
-        );
+        assert_eq!(codes(&[("binlog_format", "MIXED")]), [("mysql_binlog_format", true)]);
     }
 }

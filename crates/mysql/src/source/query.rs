@@ -30,11 +30,7 @@ pub(super) fn spelling(
     new: &'static str,
 ) -> &'static str {
     // MariaDB's versions start at 10, and it keeps the old spellings.
-    if (version..(10, 0, 0)).contains(&conn.server_version()) {
-        new
-    } else {
-        old
-    }
+    if (version..(10, 0, 0)).contains(&conn.server_version()) { new } else { old }
 }
 
 impl Record {

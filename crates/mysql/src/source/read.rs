@@ -26,11 +26,7 @@ pub struct Read {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Selection {
     /// At most `limit` rows in key order, above `after`, up to and with `through`.
-    Range {
-        after: Option<Cursor>,
-        through: Option<Cursor>,
-        limit: u64,
-    },
+    Range { after: Option<Cursor>, through: Option<Cursor>, limit: u64 },
     /// The rows with these Kafka keys, or keys that their collation takes as equal. At most 500.
     Keys(Vec<Vec<u8>>),
 }
@@ -61,12 +57,7 @@ impl Source {
         request: &Read,
         emit: impl FnMut(&Row) -> ControlFlow<()> + Send,
     ) -> std::result::Result<Chunk, Fault> {
-        self.call(
-            SCAN_DEADLINE,
-            Some(&request.table),
-            self.read_chunk(request, emit),
-        )
-        .await
+        self.call(SCAN_DEADLINE, Some(&request.table), self.read_chunk(request, emit)).await
     }
 
     /// The key `skip` rows after `after`, if there is one.
@@ -103,11 +94,7 @@ impl Source {
         let (mut resume_after, mut most) = (None, u64::MAX);
         let condition = match &request.selection {
             Selection::Keys(keys) => select.any_key(keys)?,
-            Selection::Range {
-                after,
-                through,
-                limit,
-            } => {
+            Selection::Range { after, through, limit } => {
                 most = (*limit).max(1);
                 let range = select.range(after.as_ref(), through.as_ref())?;
                 // The server has to sort by such a key. A nearer end keeps that to one chunk.
@@ -119,16 +106,9 @@ impl Source {
         };
         let unlocked = fenced || matches!(request.fence, Fence::None);
         let lock = if unlocked { "" } else { " LOCK IN SHARE MODE" };
-        let sql = format!(
-            "{} {} LIMIT {most}{lock}",
-            select.rows(&condition),
-            select.order()
-        );
+        let sql = format!("{} {} LIMIT {most}{lock}", select.rows(&condition), select.order());
         let fetched = fetch(conn, &sql, &select, &model, emit).await?;
-        if let Some(last) = fetched
-            .last
-            .filter(|_| fetched.cut_short || fetched.count == most)
-        {
+        if let Some(last) = fetched.last.filter(|_| fetched.cut_short || fetched.count == most) {
             resume_after = Some(select.cursor_of_row(&last)?);
         }
         if fetched.cut_short {
@@ -137,12 +117,7 @@ impl Source {
         }
         let head = head::read(lease.conn()).await?;
         self.0.pool.give_back(lease);
-        Ok(Chunk {
-            resume_after,
-            head: head.bookmark.position,
-            time: head.time,
-            fenced,
-        })
+        Ok(Chunk { resume_after, head: head.bookmark.position, time: head.time, fenced })
     }
 
     /// The model with the charsets that its DDL left open, and their codecs.
@@ -160,17 +135,9 @@ impl Source {
             )));
         }
         let mut model = Cow::Borrowed(model);
-        if model
-            .columns
-            .iter()
-            .any(|column| column.data_type.charset() == Some(None))
-        {
+        if model.columns.iter().any(|column| column.data_type.charset() == Some(None)) {
             let names = Vec::from_iter(model.columns.iter().map(|column| quote(&column.name)));
-            let sql = format!(
-                "SELECT {} FROM {} LIMIT 0",
-                names.join(", "),
-                quote_table(table)
-            );
+            let sql = format!("SELECT {} FROM {} LIMIT 0", names.join(", "), quote_table(table));
             let result = conn.query_iter(sql).await?;
             for (column, shown) in model.to_mut().columns.iter_mut().zip(result.columns_ref()) {
                 if let Some(open @ None) = column.data_type.charset_mut() {
@@ -192,16 +159,8 @@ async fn nth_key(
     range: &str,
     n: u64,
 ) -> Result<Option<Cursor>> {
-    let order = if model.key.has_prefix() {
-        String::new()
-    } else {
-        select.order()
-    };
-    let sql = format!(
-        "{} {order} LIMIT {}, 1",
-        select.keys(range),
-        n.saturating_sub(1)
-    );
+    let order = if model.key.has_prefix() { String::new() } else { select.order() };
+    let sql = format!("{} {order} LIMIT {}, 1", select.keys(range), n.saturating_sub(1));
     let statement = conn.prep(sql).await?;
     let key: Option<mysql_async::Row> = conn.exec_first(&statement, ()).await?;
     conn.close(statement).await?;
@@ -219,20 +178,12 @@ async fn fetch(
     let statement = conn.prep(sql).await?;
     let mut result = conn.exec_iter(&statement, ()).await?;
     for (column, shown) in model.columns.iter().zip(result.columns_ref()) {
-        if column
-            .data_type
-            .charset()
-            .is_some_and(|charset| charset != charset_of(shown))
-        {
+        if column.data_type.charset().is_some_and(|charset| charset != charset_of(shown)) {
             return Err(Error::Misfit);
         }
     }
     let (mut row, mut scratch) = (Row::default(), String::new());
-    let mut fetched = Fetched {
-        count: 0,
-        last: None,
-        cut_short: false,
-    };
+    let mut fetched = Fetched { count: 0, last: None, cut_short: false };
     let mut satisfied = false;
     while let Some(values) = result.next().await? {
         if satisfied {

@@ -44,9 +44,7 @@ pub struct Binlog {
 
 impl Source {
     pub async fn stream(&self, from: &Bookmark) -> Result<Binlog, Fault> {
-        let mut binlog = self
-            .call(QUERY_DEADLINE, None, self.request_dump(from))
-            .await?;
+        let mut binlog = self.call(QUERY_DEADLINE, None, self.request_dump(from)).await?;
         // The first event tells whether the file is still the one that was bookmarked.
         binlog.ready().await?;
         Ok(binlog)
@@ -65,21 +63,14 @@ impl Source {
         let tracker = Tracker::new(from, catalog::folds_names(&mut conn).await?);
         conn.query_drop(HEARTBEATS).await?;
         // The server evicts any other replica with the same id. Low ones are those that people choose.
-        let server_id = self
-            .0
-            .pool
-            .config
-            .server_id
-            .unwrap_or_else(|| fastrand::u32(1 << 24..));
+        let server_id = self.0.pool.config.server_id.unwrap_or_else(|| fastrand::u32(1 << 24..));
         let (file, position) = tracker.position();
         let request = BinlogStreamRequest::new(server_id)
             .with_filename(file.as_bytes())
             .with_pos(position.offset);
         let stream = conn.get_binlog_stream(request).await.map_err(Error::from);
         let stream = stream.map_err(|error| match error.is_any(&error::DENIED) {
-            true => Error::Fault(super::preflight::may_not_replicate(
-                &self.0.pool.config.user,
-            )),
+            true => Error::Fault(super::preflight::may_not_replicate(&self.0.pool.config.user)),
             false => error,
         })?;
         Ok(Binlog {
@@ -99,24 +90,20 @@ impl Source {
 async fn why_lost(conn: &mut Conn, from: &Bookmark) -> error::Result<Option<&'static str>> {
     let head = head::read(conn).await?.bookmark;
     if !head.log.same_server(&from.log) {
-        return Ok(Some(
-            "this is another server, or its binlog has another name",
-        ));
+        return Ok(Some("this is another server, or its binlog has another name"));
     }
     if head.position < from.position {
         return Ok(Some("the binlog has been reset or cut short"));
     }
     let name = from.log.file_name(from.position.file);
     let files = query::all(conn, "SHOW BINARY LOGS").await?;
-    Ok(
-        match files.iter().find(|file| file.optional(0) == Some(&name)) {
-            None => Some("that file has been purged"),
-            Some(file) if file.number::<u64>(1)? < from.position.offset => {
-                Some("that file has been cut short")
-            }
-            Some(_) => None,
-        },
-    )
+    Ok(match files.iter().find(|file| file.optional(0) == Some(&name)) {
+        None => Some("that file has been purged"),
+        Some(file) if file.number::<u64>(1)? < from.position.offset => {
+            Some("that file has been cut short")
+        }
+        Some(_) => None,
+    })
 }
 
 impl Binlog {
@@ -132,9 +119,7 @@ impl Binlog {
     /// Takes the event that [`Binlog::ready`] found. Panics if that has not just succeeded.
     pub fn event(&mut self) -> Event<'_> {
         let body = self.current.as_ref().map_or(&[][..], Framed::data);
-        self.tracker
-            .take(body)
-            .expect("ready() comes before each event()")
+        self.tracker.take(body).expect("ready() comes before each event()")
     }
 
     /// As of the last boundary. With that boundary's `next`, it makes a bookmark.
@@ -146,9 +131,7 @@ impl Binlog {
         poll_fn(|context| self.poll_event(context)).await?;
         if let Some(charset) = self.tracker.undecoded() {
             // Boxed, so that this rare case does not enlarge the future of every event.
-            let load = self
-                .source
-                .call(QUERY_DEADLINE, None, self.source.load_charset(charset));
+            let load = self.source.call(QUERY_DEADLINE, None, self.source.load_charset(charset));
             let charsets = Box::pin(load).await?;
             self.tracker.decode(&charsets);
         }
@@ -170,9 +153,8 @@ impl Binlog {
             };
             self.waiting = false;
             let start = self.tracker.position().1.offset;
-            let accepted = raw(&framed)
-                .map_err(Stop::from)
-                .and_then(|raw| self.tracker.accept(&raw));
+            let accepted =
+                raw(&framed).map_err(Stop::from).and_then(|raw| self.tracker.accept(&raw));
             accepted.map_err(|stop| stopped(stop, self.tracker.position().0, start))?;
             self.current = Some(framed);
         }
@@ -198,16 +180,9 @@ impl Binlog {
         match error {
             mysql_async::Error::Server(error) if error.code == CANNOT_DUMP => {
                 let mentions = |word: &&str| error.message.contains(word);
-                if [
-                    "checksum",
-                    "crc",
-                    "bogus",
-                    "truncated",
-                    "corrupt",
-                    "too big",
-                ]
-                .iter()
-                .any(mentions)
+                if ["checksum", "crc", "bogus", "truncated", "corrupt", "too big"]
+                    .iter()
+                    .any(mentions)
                 {
                     return self.damaged("MySQL itself cannot read it");
                 }
@@ -236,39 +211,25 @@ impl Binlog {
 
 impl std::fmt::Debug for Binlog {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Binlog")
-            .field(&self.tracker.position().1)
-            .finish()
+        f.debug_tuple("Binlog").field(&self.tracker.position().1).finish()
     }
 }
 
 /// The driver reports what it cannot parse as an I/O error too.
 fn is_malformed(error: &std::io::Error) -> bool {
     let text = error.to_string();
-    let parsing = [
-        "can't parse",
-        "while reading",
-        "fill whole buffer",
-        "PAYLOAD",
-    ];
+    let parsing = ["can't parse", "while reading", "fill whole buffer", "PAYLOAD"];
     error.kind() == ErrorKind::InvalidData || parsing.iter().any(|words| text.contains(words))
 }
 
 fn raw(framed: &Framed) -> Result<Raw<'_>, Damage> {
     let (header, footer) = (framed.header(), framed.footer());
     let unpacked = !footer.get_checksum_enabled();
-    let mut checksum = framed
-        .checksum()
-        .filter(|_| !unpacked)
-        .map(u32::from_le_bytes);
+    let mut checksum = framed.checksum().filter(|_| !unpacked).map(u32::from_le_bytes);
     if header.event_type_raw() == FORMAT_DESCRIPTION {
         // It says whether there are checksums. If it denies that it has one, that must be true.
         let has_one = checksum.take() == Some(framed.calc_checksum(BINLOG_CHECKSUM_ALG_CRC32));
-        let expected = if has_one {
-            BINLOG_CHECKSUM_ALG_CRC32
-        } else {
-            BINLOG_CHECKSUM_ALG_OFF
-        };
+        let expected = if has_one { BINLOG_CHECKSUM_ALG_CRC32 } else { BINLOG_CHECKSUM_ALG_OFF };
         if footer.get_checksum_alg() != Ok(Some(expected)) {
             return Err(Damage("its checksum is wrong"));
         }

@@ -52,12 +52,7 @@ pub enum Untranscodable {
 
 impl Transcoder {
     pub fn new(model: Arc<TableModel>, charsets: Arc<Charsets>) -> Self {
-        Self {
-            model,
-            charsets,
-            planned: None,
-            steps: Box::default(),
-        }
+        Self { model, charsets, planned: None, steps: Box::default() }
     }
 
     /// Emits each change in order. An error may follow changes that were good.
@@ -72,9 +67,7 @@ impl Transcoder {
         }
         let images = rows.images()?;
         if images.columns != self.steps.len() {
-            return Err(Untranscodable::Damaged(
-                "its columns are not its table map's",
-            ));
+            return Err(Untranscodable::Damaged("its columns are not its table map's"));
         }
         if !images.are_full() || rows.format.operation == Operation::PartialUpdate {
             return Err(Untranscodable::PartialImage);
@@ -91,11 +84,7 @@ impl Transcoder {
         &self,
         operation: Operation,
         mut bytes: Reader<'_>,
-        Buffers {
-            first,
-            second,
-            scratch,
-        }: &mut Buffers,
+        Buffers { first, second, scratch }: &mut Buffers,
         mut emit: impl FnMut(Change<'_>),
     ) -> Result<(), Damage> {
         while !bytes.is_empty() {
@@ -105,10 +94,7 @@ impl Transcoder {
                 Operation::Delete => Change::Delete(first),
                 Operation::Update | Operation::PartialUpdate => {
                     self.image(&mut bytes, scratch, second)?;
-                    Change::Update {
-                        before: first,
-                        after: second,
-                    }
+                    Change::Update { before: first, after: second }
                 }
             });
         }

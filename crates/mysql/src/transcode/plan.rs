@@ -14,18 +14,12 @@ pub(super) fn plan(
     let map = TableMap::parse(map)?;
     let (logged, known) = (map.columns.len(), model.columns.len());
     if logged != known {
-        return Err(Untranscodable::Mismatch(format!(
-            "it has {logged} columns, not {known}"
-        )));
+        return Err(Untranscodable::Mismatch(format!("it has {logged} columns, not {known}")));
     }
-    let steps = model
-        .columns
-        .iter()
-        .zip(&map.columns)
-        .map(|(column, mapped)| {
-            step(column, mapped, charsets)
-                .map_err(|how| Untranscodable::Mismatch(format!("column {} {how}", column.name)))
-        });
+    let steps = model.columns.iter().zip(&map.columns).map(|(column, mapped)| {
+        step(column, mapped, charsets)
+            .map_err(|how| Untranscodable::Mismatch(format!("column {} {how}", column.name)))
+    });
     let steps = steps.collect::<Result<_, _>>()?;
     if !same_key(model, &map) {
         return Err(Untranscodable::Mismatch("it has another key".into()));
@@ -60,12 +54,10 @@ fn step(column: &Column, mapped: &Mapped<'_>, charsets: &Charsets) -> Result<Ste
             return Err("has other labels".into());
         }
     }
-    let codec = charset
-        .filter(|&charset| charset != Charset::BINARY)
-        .map(|charset| {
-            let codec = charsets.codec(charset);
-            codec.ok_or_else(|| format!("is in {}, which has not been loaded", charset.name()))
-        });
+    let codec = charset.filter(|&charset| charset != Charset::BINARY).map(|charset| {
+        let codec = charsets.codec(charset);
+        codec.ok_or_else(|| format!("is in {}, which has not been loaded", charset.name()))
+    });
     Ok(Step {
         width: match mapped.storage {
             Storage::Enum { bytes } | Storage::Set { bytes } => bytes,
@@ -105,22 +97,14 @@ fn stores(mapped: &Mapped<'_>, data_type: &DataType, charset: Option<Charset>) -
         DataType::Datetime { digits } => Storage::Datetime { digits },
         DataType::Timestamp { digits } => Storage::Timestamp { digits },
         DataType::Time { digits } => Storage::Time { digits },
-        DataType::Char { length, .. } => Storage::Char {
-            max_bytes: max_bytes(length),
-        },
-        DataType::Varchar { length, .. } => Storage::Varchar {
-            max_bytes: max_bytes(length),
-        },
+        DataType::Char { length, .. } => Storage::Char { max_bytes: max_bytes(length) },
+        DataType::Varchar { length, .. } => Storage::Varchar { max_bytes: max_bytes(length) },
         DataType::Text { size, .. } => Storage::Blob { size },
-        DataType::Enum { ref labels } => Storage::Enum {
-            bytes: if labels.len() < 256 { 1 } else { 2 },
-        },
+        DataType::Enum { ref labels } => {
+            Storage::Enum { bytes: if labels.len() < 256 { 1 } else { 2 } }
+        }
         DataType::Set { ref labels } => Storage::Set {
-            bytes: if labels.len() > 32 {
-                8
-            } else {
-                labels.len().div_ceil(8) as u8
-            },
+            bytes: if labels.len() > 32 { 8 } else { labels.len().div_ceil(8) as u8 },
         },
         DataType::Json => return matches!(mapped.storage, Storage::Json { .. }),
         DataType::Spatial { .. } => return matches!(mapped.storage, Storage::Spatial { .. }),

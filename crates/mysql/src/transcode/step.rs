@@ -30,16 +30,10 @@ impl Step {
     ) -> Result<(), Damage> {
         let width = usize::from(self.width);
         match *data_type {
-            DataType::Int {
-                bytes: 8,
-                unsigned: true,
-            } => {
+            DataType::Int { bytes: 8, unsigned: true } => {
                 row.big_unsigned(u64::from_le_bytes(bytes.array()?));
             }
-            DataType::Int {
-                bytes: width,
-                unsigned,
-            } => {
+            DataType::Int { bytes: width, unsigned } => {
                 let number = bytes.little(width.into())? as i64;
                 let unused = if unsigned { 0 } else { 64 - 8 * width };
                 row.long(number << unused >> unused);
@@ -75,11 +69,7 @@ impl Step {
             }
             DataType::Set { ref labels } => {
                 let labels = self.labels.as_deref().unwrap_or(labels);
-                row.text(labels::set_text(
-                    labels,
-                    bytes.little(width)?,
-                    &mut scratch.text,
-                )?);
+                row.text(labels::set_text(labels, bytes.little(width)?, &mut scratch.text)?);
             }
             DataType::Json => {
                 json::print(bytes.prefixed(width)?, &mut scratch.json)?;

@@ -119,14 +119,11 @@ impl Unscaled {
         if whole.len() + usize::from(scale) > usize::from(precision.min(MAX_PRECISION)) {
             return None;
         }
-        let mut number = Self {
-            negative,
-            ..Self::default()
-        };
+        let mut number = Self { negative, ..Self::default() };
         for digits in whole.chunks(9).chain(fraction.chunks(9)) {
-            let value = digits.iter().try_fold(0, |value, &digit| {
-                Some(value * 10 + char::from(digit).to_digit(10)?)
-            })?;
+            let value = digits
+                .iter()
+                .try_fold(0, |value, &digit| Some(value * 10 + char::from(digit).to_digit(10)?))?;
             number.append(value, digits.len() as u8);
         }
         (0..padding).for_each(|_| number.append(0, 1));
@@ -144,10 +141,7 @@ impl Unscaled {
         if negative {
             negate(&mut magnitude);
         }
-        Some(Self {
-            magnitude,
-            negative,
-        })
+        Some(Self { magnitude, negative })
     }
 
     #[inline]
@@ -251,10 +245,7 @@ mod tests {
             let mut digits = |count| (0..count).map(|_| rng.digit(10)).collect::<String>();
             let text = format!("{sign}1{}.{}", digits(whole), digits(scale.into()));
             let number = Unscaled::parse(text.as_bytes(), 65, scale).unwrap();
-            assert_eq!(
-                Unscaled::from_avro(&avro(number)).unwrap().to_text(scale),
-                text
-            );
+            assert_eq!(Unscaled::from_avro(&avro(number)).unwrap().to_text(scale), text);
         }
     }
 

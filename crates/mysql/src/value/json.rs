@@ -32,10 +32,7 @@ const MALFORMED: Damage = Damage("a JSON value is malformed");
 /// Replaces the contents of `out` with the document's text.
 pub(crate) fn print(document: &[u8], out: &mut Vec<u8>) -> Result<(), Damage> {
     out.clear();
-    let mut printer = Printer {
-        out,
-        unvisited: document.len(),
-    };
+    let mut printer = Printer { out, unvisited: document.len() };
     match document.split_first() {
         Some((&tag, value)) => printer.value(tag, Reader(value), 0),
         // What a NOT NULL column holds if it was given no value.
@@ -87,10 +84,7 @@ impl Printer<'_> {
         let large = matches!(tag, LARGE_OBJECT | LARGE_ARRAY);
         let width = if large { 4 } else { 2 };
         let mut header = bytes;
-        let (count, size) = (
-            header.little(width)? as usize,
-            header.little(width)? as usize,
-        );
+        let (count, size) = (header.little(width)? as usize, header.little(width)? as usize);
         let whole = bytes.0.get(..size).ok_or(MALFORMED)?;
         let at = |offset: u64| whole.get(offset as usize..).map(Reader).ok_or(MALFORMED);
         let key_entry = if object { width + 2 } else { 0 };
@@ -111,11 +105,7 @@ impl Printer<'_> {
             let (tag, mut slot) = (values.byte()?, Reader(values.take(width)?));
             let inline =
                 matches!(tag, LITERAL | INT16 | UINT16) || (large && matches!(tag, INT32 | UINT32));
-            let value = if inline {
-                slot
-            } else {
-                at(slot.little(width)?)?
-            };
+            let value = if inline { slot } else { at(slot.little(width)?)? };
             self.value(tag, value, depth)?;
         }
         self.push(if object { "}" } else { "]" });
@@ -165,9 +155,7 @@ impl Printer<'_> {
                 for (index, line) in bytes.chunks(57).enumerate() {
                     let mut text = [0; 76];
                     let base64 = base64::engine::general_purpose::STANDARD;
-                    let length = base64
-                        .encode_slice(line, &mut text)
-                        .map_err(|_| MALFORMED)?;
+                    let length = base64.encode_slice(line, &mut text).map_err(|_| MALFORMED)?;
                     if index > 0 {
                         self.push("\\n");
                     }
@@ -220,9 +208,7 @@ mod tests {
         let mut value = vec![0, 0, 4, 0];
         for _ in 1..depth {
             let header = 4 + 3 * fan_out;
-            let mut outer = [fan_out, header + value.len() as u16]
-                .map(u16::to_le_bytes)
-                .concat();
+            let mut outer = [fan_out, header + value.len() as u16].map(u16::to_le_bytes).concat();
             outer.extend([SMALL_ARRAY, header as u8, 0].repeat(fan_out.into()));
             value.splice(..0, outer);
         }

@@ -40,9 +40,7 @@ pub(crate) fn set_text<'a>(
 /// Every index that is shown as `text`.
 pub(crate) fn enum_indexes(labels: &[Label], text: &str) -> Vec<u64> {
     let indexes = 0..=labels.len() as u64;
-    indexes
-        .filter(|&index| enum_text(labels, index) == Ok(text))
-        .collect()
+    indexes.filter(|&index| enum_text(labels, index) == Ok(text)).collect()
 }
 
 /// Every mask that is shown as `text`.

@@ -76,10 +76,7 @@ impl Civil {
 
     pub fn from_micros(micros: i64) -> Option<Self> {
         let days = micros.div_euclid(DAY) + DAYS_TO_EPOCH;
-        let (era, day) = (
-            days.div_euclid(DAYS_IN_400_YEARS),
-            days.rem_euclid(DAYS_IN_400_YEARS),
-        );
+        let (era, day) = (days.div_euclid(DAYS_IN_400_YEARS), days.rem_euclid(DAYS_IN_400_YEARS));
         let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
         let day = day - (365 * year + year / 4 - year / 100);
         let month = (5 * day + 2) / 153;
@@ -142,10 +139,7 @@ impl Span {
     pub fn read(reader: &mut Reader<'_>, digits: u8) -> Result<Self, Damage> {
         let (width, unit) = fraction_format(digits);
         let number = reader.big(3 + width)? as i64 - (1 << (23 + 8 * width));
-        let (whole, fraction) = (
-            number.abs() >> (8 * width),
-            number.abs() % (1 << (8 * width)),
-        );
+        let (whole, fraction) = (number.abs() >> (8 * width), number.abs() % (1 << (8 * width)));
         Self::unpack(number.signum() * ((whole << 24) + fraction * unit))
     }
 
@@ -158,9 +152,7 @@ impl Span {
         if hours > 838 || minutes > 59 || seconds > 59 || micros >= SECOND {
             return Err(IMPOSSIBLE_TIME);
         }
-        Ok(Self(
-            packed.signum() * Self::new(hours, minutes, seconds, micros).0,
-        ))
+        Ok(Self(packed.signum() * Self::new(hours, minutes, seconds, micros).0))
     }
 
     /// `-838:59:59`, with or without a fraction.
@@ -171,9 +163,7 @@ impl Span {
         let mut parts = whole.splitn(3, ':');
         let hours = number(parts.next()?, 1..=3).filter(|&hours| hours <= 838)?;
         let mut sixtieths = || number(parts.next()?, 2..=2).filter(|&part| part < 60);
-        Some(Self(
-            sign * Self::new(hours, sixtieths()?, sixtieths()?, micros).0,
-        ))
+        Some(Self(sign * Self::new(hours, sixtieths()?, sixtieths()?, micros).0))
     }
 
     /// Whether a column with that many digits of fraction holds it without rounding.
@@ -239,10 +229,7 @@ mod tests {
     #[test]
     fn every_day_from_year_1_to_9999_converts_both_ways() {
         let (first, last) = (micros("0001-01-01").unwrap(), micros("9999-12-31").unwrap());
-        assert_eq!(
-            (first / SECOND, last / SECOND),
-            (-62_135_596_800, 253_402_214_400)
-        );
+        assert_eq!((first / SECOND, last / SECOND), (-62_135_596_800, 253_402_214_400));
         for day in (first..=last).step_by(DAY as usize) {
             assert_eq!(Civil::from_micros(day + 1).unwrap().micros(), Some(day + 1));
         }
@@ -251,13 +238,7 @@ mod tests {
 
     #[test]
     fn dates_that_no_calendar_has_are_none() {
-        for text in [
-            "0000-00-00",
-            "0000-01-01",
-            "1987-00-21",
-            "1987-06-00",
-            "1900-02-29",
-        ] {
+        for text in ["0000-00-00", "0000-01-01", "1987-00-21", "1987-06-00", "1900-02-29"] {
             assert_eq!(micros(text), None, "{text}");
         }
     }
