@@ -16,14 +16,8 @@ pub struct ConfigError {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let error = |problems| ConfigError {
-            path: path.to_owned(),
-            problems,
-        };
-        if path
-            .metadata()
-            .is_ok_and(|file| file.len() > MAX_FILE_BYTES)
-        {
+        let error = |problems| ConfigError { path: path.to_owned(), problems };
+        if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
             return Err(error(vec![
                 "the file is larger than 16 MiB: give --config the YAML file".into(),
             ]));
@@ -48,26 +42,16 @@ impl Config {
             destination.duckdb.path = folder.join(&destination.duckdb.path);
         }
         let problems = config.problems();
-        if problems.is_empty() {
-            Ok(config)
-        } else {
-            Err(problems)
-        }
+        if problems.is_empty() { Ok(config) } else { Err(problems) }
     }
 
     fn problems(&self) -> Vec<String> {
         let mut problems = Vec::new();
         let names = std::iter::once(("name", &self.name))
             .chain(self.sources.keys().map(|name| ("source name", name)))
-            .chain(
-                self.destinations
-                    .keys()
-                    .map(|name| ("destination name", name)),
-            );
+            .chain(self.destinations.keys().map(|name| ("destination name", name)));
         for (what, name) in names {
-            let legal = name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+            let legal = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
             if !legal || !(1..=MAX_NAME_LENGTH).contains(&name.len()) {
                 problems.push(format!(
                     "the {what} `{name}` cannot be used in Kafka: write 1 to {MAX_NAME_LENGTH} letters, digits, `-` or `_`"
@@ -92,11 +76,7 @@ impl Config {
 /// Leaves out the library's excerpt of the file, which could show a password.
 fn explain(error: &serde_saphyr::Error) -> String {
     match error.without_snippet() {
-        serde_saphyr::Error::SerdeUnknownField {
-            field,
-            expected,
-            location,
-        } => {
+        serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
             // A password with a comma, or no space after its colon, is read as a key.
             let key = match field.split_once(':') {
                 Some((key, _)) => {
@@ -105,9 +85,7 @@ fn explain(error: &serde_saphyr::Error) -> String {
                 None => field,
             };
             let likeness = |known: &&&str| strsim::jaro_winkler(&key.to_lowercase(), known);
-            let nearest = expected
-                .iter()
-                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let nearest = expected.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             let fix = match nearest.filter(|known| likeness(known) > 0.8) {
                 Some(known) => format!("did you mean `{known}`?"),
                 None => format!("the keys here are {}", expected.join(", ")),

@@ -44,10 +44,7 @@ fn expand(mut text: &str) -> Result<String, String> {
 }
 
 pub fn expanded<'de, D: Deserializer<'de>, T: From<String>>(input: D) -> Result<T, D::Error> {
-    match expand(&String::deserialize(input)?)
-        .map_err(D::Error::custom)?
-        .trim()
-    {
+    match expand(&String::deserialize(input)?).map_err(D::Error::custom)?.trim() {
         "" => Err(D::Error::custom("the value is empty: fill it in")),
         text => Ok(T::from(text.to_owned())),
     }
@@ -58,18 +55,12 @@ pub fn count<'de, D: Deserializer<'de>, T: TryFrom<u64>, const MAX: u64>(
     input: D,
 ) -> Result<T, D::Error> {
     let text: String = expanded(input)?;
-    let count = text
-        .replace('_', "")
-        .parse()
-        .ok()
-        .filter(|count| (1..=MAX).contains(count));
-    count
-        .and_then(|count| T::try_from(count).ok())
-        .ok_or_else(|| {
-            D::Error::custom(format!(
-                "`{text}` cannot be used here: write a whole number from 1 to {MAX}"
-            ))
-        })
+    let count = text.replace('_', "").parse().ok().filter(|count| (1..=MAX).contains(count));
+    count.and_then(|count| T::try_from(count).ok()).ok_or_else(|| {
+        D::Error::custom(format!(
+            "`{text}` cannot be used here: write a whole number from 1 to {MAX}"
+        ))
+    })
 }
 
 pub fn some_count<'de, D: Deserializer<'de>, T: TryFrom<u64>, const MAX: u64>(
@@ -105,9 +96,8 @@ pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Erro
     const RANGE: std::ops::RangeInclusive<Duration> =
         Duration::from_millis(1)..=Duration::from_hours(100 * 365 * 24);
     let text = String::deserialize(input)?;
-    let duration = humantime::parse_duration(&text)
-        .ok()
-        .filter(|duration| RANGE.contains(duration));
+    let duration =
+        humantime::parse_duration(&text).ok().filter(|duration| RANGE.contains(duration));
     duration.ok_or_else(|| {
         D::Error::custom(format!(
             "`{text}` is not a duration from 1ms to 100 years: write a number and a unit, such as `5s` or `7d`"

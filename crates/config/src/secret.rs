@@ -39,19 +39,17 @@ impl Secret {
                 })
             }
             Whereabouts::File(path) => match std::fs::read_to_string(path) {
-                Ok(text) => Ok(text
-                    .trim_start_matches('\u{feff}')
-                    .trim_end_matches(['\r', '\n'])
-                    .into()),
+                Ok(text) => {
+                    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
+                }
                 Err(error) => Err(missing(
                     format!("cannot read the password file {}: {error}", path.display()),
                     "Check its path and permissions.",
                 )),
             },
-            Whereabouts::Unquoted(_) => Err(missing(
-                "the password is not text".into(),
-                "Put it in quotes.",
-            )),
+            Whereabouts::Unquoted(_) => {
+                Err(missing("the password is not text".into(), "Put it in quotes."))
+            }
         }
     }
 
@@ -78,11 +76,7 @@ impl From<&str> for Secret {
     /// Only a whole value names a variable, so that a generated password may hold `${`.
     fn from(text: &str) -> Self {
         let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        match text
-            .strip_prefix("${")
-            .and_then(|rest| rest.strip_suffix('}'))
-            .filter(is_name)
-        {
+        match text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).filter(is_name) {
             Some(name) => Self(Whereabouts::Variable(name.to_owned())),
             None => Self(Whereabouts::Inline(text.into())),
         }

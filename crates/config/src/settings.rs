@@ -69,10 +69,7 @@ pub struct Source {
 pub struct Mysql {
     #[serde(deserialize_with = "scalars::expanded")]
     pub host: String,
-    #[serde(
-        default = "mysql_port",
-        deserialize_with = "scalars::count::<_, _, 65535>"
-    )]
+    #[serde(default = "mysql_port", deserialize_with = "scalars::count::<_, _, 65535>")]
     #[schemars(extend("type" = ["integer", "string"]))]
     pub port: u16,
     /// Needs SELECT, REPLICATION SLAVE and REPLICATION CLIENT.
@@ -98,10 +95,7 @@ pub struct Backfill {
 
 impl Default for Backfill {
     fn default() -> Self {
-        Self {
-            chunk_rows: 10_000,
-            parallel: 4,
-        }
+        Self { chunk_rows: 10_000, parallel: 4 }
     }
 }
 
@@ -156,14 +150,8 @@ impl Source {
             |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
         any_matches(&self.tables).then(|| {
             let rules = rules.iter().filter(|rule| any_matches(&rule.patterns));
-            let backfill = rules
-                .filter_map(|rule| rule.backfill)
-                .next_back()
-                .unwrap_or(true);
-            TableSettings {
-                route: Route::direct(name),
-                backfill,
-            }
+            let backfill = rules.filter_map(|rule| rule.backfill).next_back().unwrap_or(true);
+            TableSettings { route: Route::direct(name), backfill }
         })
     }
 }

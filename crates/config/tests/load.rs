@@ -25,19 +25,11 @@ fn parse(text: &str) -> Config {
 
 fn problems(from: &str, to: &str) -> String {
     assert!(CLEAN.contains(from));
-    Config::parse(&CLEAN.replace(from, to), Path::new(""))
-        .unwrap_err()
-        .join("\n")
+    Config::parse(&CLEAN.replace(from, to), Path::new("")).unwrap_err().join("\n")
 }
 
 fn password(config: &Config) -> String {
-    config.sources["main"]
-        .mysql
-        .password
-        .reveal()
-        .unwrap()
-        .expose_secret()
-        .to_owned()
+    config.sources["main"].mysql.password.reveal().unwrap().expose_secret().to_owned()
 }
 
 #[test]
@@ -45,14 +37,8 @@ fn the_short_file_is_complete() {
     let config = parse(CLEAN);
     let (source, destination) = (&config.sources["main"], &config.destinations["local"]);
     assert_eq!((source.mysql.port, source.backfill.parallel), (3307, 4));
-    assert_eq!(
-        destination.duckdb.path,
-        Path::new("/etc/skidway/warehouse.duckdb")
-    );
-    assert_eq!(
-        (destination.tick(), destination.memory),
-        (Duration::from_secs(5), 64 << 20)
-    );
+    assert_eq!(destination.duckdb.path, Path::new("/etc/skidway/warehouse.duckdb"));
+    assert_eq!((destination.tick(), destination.memory), (Duration::from_secs(5), 64 << 20));
 }
 
 #[test]
@@ -83,26 +69,15 @@ fn a_password_keeps_its_spelling_and_is_never_shown() {
         "1234567890123456789012345",
     ];
     for spelling in spellings {
-        for text in [
-            CLEAN.to_owned(),
-            format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
-        ] {
-            assert_eq!(
-                password(&parse(&text.replace("PASSWORD", spelling))),
-                spelling
-            );
+        for text in [CLEAN.to_owned(), format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"))] {
+            assert_eq!(password(&parse(&text.replace("PASSWORD", spelling))), spelling);
         }
     }
-    assert_eq!(
-        password(&parse(&CLEAN.replace("PASSWORD", "'a${b}c'"))),
-        "a${b}c"
-    );
+    assert_eq!(password(&parse(&CLEAN.replace("PASSWORD", "'a${b}c'"))), "a${b}c");
     assert!(!format!("{:?}", parse(CLEAN)).contains("PASSWORD"));
-    for (from, to) in [
-        ("port: 3307", "prot: 3307"),
-        ("password: ", "password:"),
-        ("PASSWORD", "[PASSWORD]"),
-    ] {
+    for (from, to) in
+        [("port: 3307", "prot: 3307"), ("password: ", "password:"), ("PASSWORD", "[PASSWORD]")]
+    {
         assert!(!problems(from, to).contains("PASSWORD"), "{to}");
     }
 }
@@ -113,21 +88,12 @@ fn a_password_comes_from_a_variable_or_a_file_when_it_is_used() {
     assert_eq!(password(&from_variable), "skidway-config");
     let unset = parse(&CLEAN.replace("PASSWORD", "\"${SKIDWAY_UNSET}\""));
     assert!(
-        unset.sources["main"]
-            .mysql
-            .password
-            .reveal()
-            .unwrap_err()
-            .cause
-            .contains("SKIDWAY_UNSET")
+        unset.sources["main"].mysql.password.reveal().unwrap_err().cause.contains("SKIDWAY_UNSET")
     );
 
     let folder = tempfile::tempdir().unwrap();
-    let config = Config::parse(
-        &CLEAN.replace("PASSWORD", "{ file: secret }"),
-        folder.path(),
-    )
-    .unwrap();
+    let config =
+        Config::parse(&CLEAN.replace("PASSWORD", "{ file: secret }"), folder.path()).unwrap();
     for (saved, read) in [("first\n", "first"), ("\u{feff} second \r\n", " second ")] {
         std::fs::write(folder.path().join("secret"), saved).unwrap();
         assert_eq!(password(&config), read);
@@ -137,35 +103,15 @@ fn a_password_comes_from_a_variable_or_a_file_when_it_is_used() {
 #[test]
 fn mistakes_name_their_cause_and_fix() {
     for (from, to, expected) in [
-        (
-            "tables:",
-            "tabels:",
-            "line 8: unknown key `tabels`: did you mean `tables`?",
-        ),
-        (
-            "chunk_rows",
-            "zzz",
-            "the keys here are chunk_rows, parallel",
-        ),
+        ("tables:", "tabels:", "line 8: unknown key `tabels`: did you mean `tables`?"),
+        ("chunk_rows", "zzz", "the keys here are chunk_rows, parallel"),
         ("\"crm.contacts\"", "contacts", "write database.table"),
         ("3307", "70000", "from 1 to 65535"),
         ("127.0.0.1:9092", "kafka", "write host:port"),
         ("name: shop", "name: my shop", "letters, digits"),
-        (
-            "host: db",
-            "host: \"${SKIDWAY_UNSET}\"",
-            "SKIDWAY_UNSET is not set",
-        ),
-        (
-            "    duckdb:",
-            "    flush_every: 5\n    duckdb:",
-            "a number and a unit",
-        ),
-        (
-            "    duckdb:",
-            "    memory: 64\n    duckdb:",
-            "such as `64MiB`",
-        ),
+        ("host: db", "host: \"${SKIDWAY_UNSET}\"", "SKIDWAY_UNSET is not set"),
+        ("    duckdb:", "    flush_every: 5\n    duckdb:", "a number and a unit"),
+        ("    duckdb:", "    memory: 64\n    duckdb:", "such as `64MiB`"),
     ] {
         let problems = problems(from, to);
         assert!(problems.contains(expected), "{problems}");

@@ -15,11 +15,7 @@ impl Backoff {
     pub const PROBE: Self = Self::new(Duration::from_secs(2), Duration::from_secs(300));
 
     const fn new(first: Duration, cap: Duration) -> Self {
-        Self {
-            first,
-            cap,
-            failures: 0,
-        }
+        Self { first, cap, failures: 0 }
     }
 
     pub fn next_delay(&mut self) -> Duration {

@@ -18,10 +18,7 @@ pub struct Batch {
 
 impl Batch {
     pub fn with_capacity(bytes: usize) -> Self {
-        Self {
-            bytes: Vec::with_capacity(bytes),
-            ends: Vec::new(),
-        }
+        Self { bytes: Vec::with_capacity(bytes), ends: Vec::new() }
     }
 
     /// Appends one record, whose key and value the closures append in place.
@@ -34,33 +31,23 @@ impl Batch {
     }
 
     pub fn push(&mut self, key: &[u8], value: &[u8]) {
-        self.push_with(
-            |out| out.extend_from_slice(key),
-            |out| out.extend_from_slice(value),
-        );
+        self.push_with(|out| out.extend_from_slice(key), |out| out.extend_from_slice(value));
     }
 
     /// Removes the last record, and returns its key and value.
     pub fn pop(&mut self) -> Option<(Vec<u8>, Vec<u8>)> {
         let (key_end, _) = self.ends.pop()?;
         let value = self.bytes.split_off(key_end);
-        let key = self
-            .bytes
-            .split_off(self.ends.last().map_or(0, |ends| ends.1));
+        let key = self.bytes.split_off(self.ends.last().map_or(0, |ends| ends.1));
         Some((key, value))
     }
 
     /// Each record's key and value.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&[u8], &[u8])> {
-        self.ends
-            .iter()
-            .enumerate()
-            .map(|(index, &(key_end, value_end))| {
-                let start = index
-                    .checked_sub(1)
-                    .map_or(0, |previous| self.ends[previous].1);
-                (&self.bytes[start..key_end], &self.bytes[key_end..value_end])
-            })
+        self.ends.iter().enumerate().map(|(index, &(key_end, value_end))| {
+            let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous].1);
+            (&self.bytes[start..key_end], &self.bytes[key_end..value_end])
+        })
     }
 
     pub fn len(&self) -> usize {

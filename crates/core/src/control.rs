@@ -13,17 +13,9 @@ use crate::{Boundary, Layout, Millis, Route, SortKey, TableName};
 #[serde(rename_all = "snake_case")]
 pub enum Control {
     /// From a source's extractor. Ignored if a higher generation of that source precedes it.
-    Notice {
-        source: String,
-        generation: u64,
-        notice: Notice,
-    },
+    Notice { source: String, generation: u64, notice: Notice },
     /// For a source's extractor.
-    Command {
-        source: String,
-        id: String,
-        command: Command,
-    },
+    Command { source: String, id: String, command: Command },
     /// From a destination's sink.
     Report(Report),
 }
@@ -33,26 +25,23 @@ impl Control {
     pub fn key(&self) -> String {
         use serde_json::json;
         match self {
-            Self::Notice {
-                source,
-                generation,
-                notice,
-            } => match notice {
-                Notice::Started => json!([source, "started", generation]),
-                Notice::Watermark(_) => json!([source, "watermark", generation]),
+            // All with the generation, or a zombie's record, which readers ignore, would displace
+            // its successor's.
+            Self::Notice { source, generation, notice } => match notice {
+                Notice::Started => json!([source, generation, "started"]),
+                Notice::Watermark(_) => json!([source, generation, "watermark"]),
                 Notice::Shape(Shape { table, number, .. }) => {
-                    json!([source, "shape", table.database, table.table, number])
+                    json!([source, generation, "shape", table.database, table.table, number])
                 }
                 Notice::Floor { table, stamp } => {
-                    json!([source, "floor", table.database, table.table, stamp])
+                    json!([source, generation, "floor", table.database, table.table, stamp])
                 }
-                // With the generation, so that a zombie's record cannot displace its successor's.
                 Notice::Table { table, .. } => {
-                    json!([source, "table", table.database, table.table, generation])
+                    json!([source, generation, "table", table.database, table.table])
                 }
             },
-            Self::Command { source, id, .. } => json!([source, "command", id]),
-            Self::Report(report) => json!([null, "report", report.destination]),
+            Self::Command { source, id, .. } => json!([source, null, "command", id]),
+            Self::Report(report) => json!([null, null, "report", report.destination]),
         }
         .to_string()
     }

@@ -33,12 +33,7 @@ impl Fault {
         cause: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        Self {
-            class,
-            code,
-            cause: cause.into(),
-            fix: fix.into(),
-        }
+        Self { class, code, cause: cause.into(), fix: fix.into() }
     }
 
     pub fn transient(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
@@ -63,34 +58,18 @@ impl Fault {
 #[serde(tag = "level", rename_all = "snake_case")]
 pub enum Finding {
     /// Fails the check.
-    Problem {
-        code: &'static str,
-        cause: String,
-        fix: String,
-    },
+    Problem { code: &'static str, cause: String, fix: String },
     /// Worth knowing, but Skidway works without the fix.
-    Advice {
-        code: &'static str,
-        cause: String,
-        fix: String,
-    },
+    Advice { code: &'static str, cause: String, fix: String },
 }
 
 impl Finding {
     pub fn problem(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::Problem {
-            code,
-            cause: cause.into(),
-            fix: fix.into(),
-        }
+        Self::Problem { code, cause: cause.into(), fix: fix.into() }
     }
 
     pub fn advice(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::Advice {
-            code,
-            cause: cause.into(),
-            fix: fix.into(),
-        }
+        Self::Advice { code, cause: cause.into(), fix: fix.into() }
     }
 
     pub fn is_problem(&self) -> bool {

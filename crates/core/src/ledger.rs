@@ -43,40 +43,24 @@ pub struct TableLedger {
 impl TableLedger {
     /// The newest shape that maps no older columns.
     pub fn newest_fresh_shape(&self) -> Option<&Shape> {
-        self.shapes
-            .values()
-            .rfind(|shape| shape.lineage == Lineage::Fresh)
+        self.shapes.values().rfind(|shape| shape.lineage == Lineage::Fresh)
     }
 
     /// The shapes in force at a boundary, oldest first: a fresh one and those derived from it.
     pub fn shapes_at(&self, boundary: Boundary) -> Vec<&Shape> {
-        let mut shapes: Vec<_> = self
-            .shapes
-            .values()
-            .filter(|shape| shape.at <= boundary)
-            .collect();
-        let fresh = shapes
-            .iter()
-            .rposition(|shape| shape.lineage == Lineage::Fresh);
+        let mut shapes: Vec<_> =
+            self.shapes.values().filter(|shape| shape.at <= boundary).collect();
+        let fresh = shapes.iter().rposition(|shape| shape.lineage == Lineage::Fresh);
         shapes.split_off(fresh.unwrap_or(shapes.len()))
     }
 }
 
 impl Ledger {
     /// Folds in the topic's next record. What Skidway did not write is passed over.
-    pub fn read(
-        &mut self,
-        Record {
-            offset, key, value, ..
-        }: Record<'_>,
-    ) {
+    pub fn read(&mut self, Record { offset, key, value, .. }: Record<'_>) {
         self.next_offset = offset + 1;
         match stored::decode(value.unwrap_or_default()) {
-            Ok(Control::Notice {
-                source,
-                generation,
-                mut notice,
-            }) => {
+            Ok(Control::Notice { source, generation, mut notice }) => {
                 if let Notice::Shape(shape) = &mut notice {
                     shape.layout = self.intern(&shape.layout);
                 }
@@ -86,14 +70,8 @@ impl Ledger {
                     ledger.note(offset, notice);
                 }
             }
-            Ok(Control::Command {
-                source, command, ..
-            }) => {
-                self.sources
-                    .entry(source)
-                    .or_default()
-                    .commands
-                    .insert(offset, command);
+            Ok(Control::Command { source, command, .. }) => {
+                self.sources.entry(source).or_default().commands.insert(offset, command);
             }
             Ok(Control::Report(report)) => {
                 self.reports.insert(report.destination.clone(), report);
@@ -111,14 +89,7 @@ impl Ledger {
     pub fn tables(&self) -> impl Iterator<Item = (Origin, &SourceLedger, &TableLedger)> {
         self.sources.iter().flat_map(|(source, ledger)| {
             ledger.tables.iter().map(move |(name, table)| {
-                (
-                    Origin {
-                        source: source.clone(),
-                        name: name.clone(),
-                    },
-                    ledger,
-                    table,
-                )
+                (Origin { source: source.clone(), name: name.clone() }, ledger, table)
             })
         })
     }
@@ -176,10 +147,7 @@ impl SourceLedger {
 
     /// The commands that the newest watermark does not reflect.
     pub fn pending_commands(&self) -> impl Iterator<Item = &Command> {
-        let handled = self
-            .watermark
-            .as_ref()
-            .map_or(0, |(_, watermark)| watermark.commands_below);
+        let handled = self.watermark.as_ref().map_or(0, |(_, watermark)| watermark.commands_below);
         self.commands.range(handled..).map(|(_, command)| command)
     }
 }
@@ -189,29 +157,17 @@ mod tests {
     use super::*;
 
     fn feed(ledger: &mut Ledger, generation: u64, notice: Notice) {
-        let record = Control::Notice {
-            source: "main".into(),
-            generation,
-            notice,
-        };
+        let record = Control::Notice { source: "main".into(), generation, notice };
         append(ledger, &record.key(), &stored::encode(&record));
     }
 
     fn append(ledger: &mut Ledger, key: &str, value: &str) {
         let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
-        ledger.read(Record {
-            offset: ledger.next_offset,
-            header: None,
-            key,
-            value,
-        });
+        ledger.read(Record { offset: ledger.next_offset, header: None, key, value });
     }
 
     fn floor(ordinal: u64) -> Notice {
-        Notice::Floor {
-            table: TableName::new("d", "t"),
-            stamp: SortKey([1, 1, 1, ordinal]),
-        }
+        Notice::Floor { table: TableName::new("d", "t"), stamp: SortKey([1, 1, 1, ordinal]) }
     }
 
     fn watermark() -> Notice {
@@ -224,11 +180,7 @@ mod tests {
     }
 
     fn floor_in_effect(ledger: &Ledger) -> Option<u64> {
-        ledger
-            .tables()
-            .next()
-            .and_then(|(_, _, table)| table.floor)
-            .map(|stamp| stamp.0[3])
+        ledger.tables().next().and_then(|(_, _, table)| table.floor).map(|stamp| stamp.0[3])
     }
 
     #[test]
@@ -253,11 +205,7 @@ mod tests {
     #[test]
     fn a_record_that_is_too_new_stops_its_source_alone() {
         let mut ledger = Ledger::default();
-        append(
-            &mut ledger,
-            r#"["main","shape"]"#,
-            r#"{"version":9,"body":1}"#,
-        );
+        append(&mut ledger, r#"["main","shape"]"#, r#"{"version":9,"body":1}"#);
         append(&mut ledger, "junk", "junk");
         feed(&mut ledger, 1, watermark());
         assert_eq!(ledger.sources.len(), 1);

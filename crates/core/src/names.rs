@@ -12,10 +12,7 @@ pub struct TableName {
 
 impl TableName {
     pub fn new(database: impl Into<String>, table: impl Into<String>) -> Self {
-        Self {
-            database: database.into(),
-            table: table.into(),
-        }
+        Self { database: database.into(), table: table.into() }
     }
 }
 
@@ -61,14 +58,8 @@ pub struct Route {
 
 impl Route {
     pub fn direct(name: &TableName) -> Self {
-        let target = Target {
-            schema: name.database.clone(),
-            table: name.table.clone(),
-        };
-        Self {
-            target,
-            fan_in: false,
-        }
+        let target = Target { schema: name.database.clone(), table: name.table.clone() };
+        Self { target, fan_in: false }
     }
 }
 
@@ -86,9 +77,7 @@ pub struct Topics {
 
 impl Topics {
     pub fn new(pipeline: &str) -> Self {
-        Self {
-            prefix: pipeline.to_owned(),
-        }
+        Self { prefix: pipeline.to_owned() }
     }
 
     pub fn state(&self) -> String {
@@ -116,10 +105,7 @@ impl Topics {
         // Two parts of 64, a prefix of 64 and the hash stay under Kafka's 249.
         let clean = |part: &str| -> String {
             let legal = |c: char| c.is_ascii_alphanumeric() || c == '-';
-            part.chars()
-                .take(64)
-                .map(|c| if legal(c) { c } else { '_' })
-                .collect()
+            part.chars().take(64).map(|c| if legal(c) { c } else { '_' }).collect()
         };
         let (schema, table) = (clean(&target.schema), clean(&target.table));
         let plain = format!("{}.{schema}.{table}", self.prefix);

@@ -32,18 +32,10 @@ pub struct Boundary {
 
 impl Boundary {
     /// Later than any real one.
-    pub const LAST: Self = Self {
-        epoch: u64::MAX,
-        position: Position { file: 0, offset: 0 },
-    };
+    pub const LAST: Self = Self { epoch: u64::MAX, position: Position { file: 0, offset: 0 } };
 
     pub fn sort_key(self, ordinal: u64) -> SortKey {
-        SortKey([
-            self.epoch,
-            self.position.file,
-            self.position.offset,
-            ordinal,
-        ])
+        SortKey([self.epoch, self.position.file, self.position.offset, ordinal])
     }
 }
 

@@ -66,10 +66,8 @@ mod tests {
             ("*.*", "mysql", "user", false),
             ("mysql.*", "mysql", "user", true),
         ] {
-            let matches = pattern
-                .parse::<Pattern>()
-                .unwrap()
-                .matches(&TableName::new(database, table));
+            let matches =
+                pattern.parse::<Pattern>().unwrap().matches(&TableName::new(database, table));
             assert_eq!(matches, expected, "{pattern} against {database}.{table}");
         }
     }
@@ -77,11 +75,7 @@ mod tests {
     #[test]
     fn both_parts_are_required() {
         for text in ["shop", "shop.", ".orders", ""] {
-            assert!(
-                text.parse::<Pattern>()
-                    .unwrap_err()
-                    .contains("database.table")
-            );
+            assert!(text.parse::<Pattern>().unwrap_err().contains("database.table"));
         }
     }
 }

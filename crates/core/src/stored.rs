@@ -21,12 +21,9 @@ impl Unreadable {
         let cause = format!("{what} {self}");
         match self {
             Self::TooNew(_) => Fault::new(class, "format_too_new", cause, "Upgrade Skidway."),
-            Self::Damaged => Fault::new(
-                class,
-                "format_damaged",
-                cause,
-                "Let nothing but Skidway write there.",
-            ),
+            Self::Damaged => {
+                Fault::new(class, "format_damaged", cause, "Let nothing but Skidway write there.")
+            }
         }
     }
 }
@@ -38,11 +35,8 @@ struct Versioned<T> {
 }
 
 pub fn encode<T: Serialize>(body: &T) -> String {
-    serde_json::to_string(&Versioned {
-        version: VERSION,
-        body,
-    })
-    .expect("stored types have only text as map keys")
+    serde_json::to_string(&Versioned { version: VERSION, body })
+        .expect("stored types have only text as map keys")
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
@@ -82,14 +76,8 @@ mod tests {
     #[test]
     fn a_newer_version_is_told_apart_from_damage() {
         assert_eq!(decode::<u8>(encode(&7).as_bytes()), Ok(7));
-        assert_eq!(
-            decode::<u8>(br#"{"version":2,"body":{}}"#),
-            Err(Unreadable::TooNew(2))
-        );
-        assert_eq!(
-            decode::<u8>(br#"{"version":1,"body":{}}"#),
-            Err(Unreadable::Damaged)
-        );
+        assert_eq!(decode::<u8>(br#"{"version":2,"body":{}}"#), Err(Unreadable::TooNew(2)));
+        assert_eq!(decode::<u8>(br#"{"version":1,"body":{}}"#), Err(Unreadable::Damaged));
         assert_eq!(decode::<u8>(b"\xff"), Err(Unreadable::Damaged));
     }
 }

@@ -62,10 +62,7 @@ mod tests {
 
     #[test]
     fn headers_round_trip_and_newer_ones_are_refused() {
-        let writer = Writer {
-            source: "main",
-            generation: 17,
-        };
+        let writer = Writer { source: "main", generation: 17 };
         assert_eq!(writer.header(), "1:17:main");
         assert_eq!(Writer::parse(b"1:17:main"), Ok(writer));
         assert_eq!(Writer::parse(b"2:anything"), Err(Unreadable::TooNew(2)));

@@ -23,21 +23,13 @@ pub struct Duckdb {
 
 impl Duckdb {
     pub fn new(config: &skidway_config::Duckdb) -> Self {
-        Self {
-            path: config.path.clone(),
-            memory: config.memory,
-            engine: None,
-            left_as: None,
-        }
+        Self { path: config.path.clone(), memory: config.memory, engine: None, left_as: None }
     }
 
     /// Looks for what would stop a load, and creates nothing.
     pub fn check(&mut self) -> Vec<Finding> {
-        let folder = self
-            .path
-            .parent()
-            .filter(|folder| *folder != Path::new(""))
-            .unwrap_or(Path::new("."));
+        let folder =
+            self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         if !folder.is_dir() {
             let cause = format!("the folder {} does not exist", folder.display());
             return vec![Finding::problem(
@@ -66,16 +58,13 @@ impl Duckdb {
         };
         let path = DuckdbDialect.text(&self.path.to_string_lossy());
         let access = if read_only { "READ_ONLY" } else { "READ_WRITE" };
-        if let Err(error) = engine.execute_batch(&format!(
-            "ATTACH {path} AS {CATALOG} (TYPE DUCKDB, {access})"
-        )) {
+        if let Err(error) =
+            engine.execute_batch(&format!("ATTACH {path} AS {CATALOG} (TYPE DUCKDB, {access})"))
+        {
             self.engine = Some(engine);
             return Err(classify(error));
         }
-        Ok(Attached {
-            engine: Some(engine),
-            file: self,
-        })
+        Ok(Attached { engine: Some(engine), file: self })
     }
 
     fn start_engine(&self) -> duckdb::Result<Connection> {
@@ -133,10 +122,8 @@ impl Drop for Attached<'_> {
     fn drop(&mut self) {
         // An engine that cannot let go of the file is closed, which does.
         let detach = format!("DROP TABLE IF EXISTS temp.{STAGING}; USE memory; DETACH {CATALOG}");
-        self.file.engine = self
-            .engine
-            .take()
-            .filter(|engine| engine.execute_batch(&detach).is_ok());
+        self.file.engine =
+            self.engine.take().filter(|engine| engine.execute_batch(&detach).is_ok());
         self.file.left_as = self.file.fingerprint();
     }
 }
@@ -144,10 +131,7 @@ impl Drop for Attached<'_> {
 impl Session for Attached<'_> {
     fn execute(&mut self, statements: &[String]) -> Result<(), Fault> {
         let transaction = self.engine().unchecked_transaction().map_err(classify)?;
-        statements
-            .iter()
-            .try_for_each(|sql| transaction.execute_batch(sql))
-            .map_err(classify)?;
+        statements.iter().try_for_each(|sql| transaction.execute_batch(sql)).map_err(classify)?;
         transaction.commit().map_err(classify)
     }
 
@@ -161,13 +145,7 @@ impl Session for Attached<'_> {
         ))?;
         let table = |row| {
             let [schema, table, comment]: [Option<String>; 3] = Vec::try_into(row).ok()?;
-            Some((
-                PhysicalName {
-                    schema: schema?,
-                    table: table?,
-                },
-                comment,
-            ))
+            Some((PhysicalName { schema: schema?, table: table? }, comment))
         };
         Ok(rows.into_iter().filter_map(table).collect())
     }
@@ -195,15 +173,10 @@ impl Session for Attached<'_> {
             Staged::Text => format!("c{index} VARCHAR"),
         };
         let definitions: Vec<_> = columns.iter().enumerate().map(definition).collect();
-        let create = format!(
-            "CREATE OR REPLACE TEMP TABLE {STAGING} ({})",
-            definitions.join(", ")
-        );
+        let create = format!("CREATE OR REPLACE TEMP TABLE {STAGING} ({})", definitions.join(", "));
         self.engine().execute_batch(&create).map_err(classify)?;
-        let mut appender = self
-            .engine()
-            .appender_to_catalog_and_db(STAGING, "temp", "main")
-            .map_err(classify)?;
+        let mut appender =
+            self.engine().appender_to_catalog_and_db(STAGING, "temp", "main").map_err(classify)?;
         rows(&mut |cells| {
             appender
                 .append_row(duckdb::appender_params_from_iter(cells.iter().map(Bound)))
@@ -217,9 +190,7 @@ impl Session for Attached<'_> {
 pub(crate) fn texts(engine: &Connection, sql: &str) -> duckdb::Result<Vec<Vec<Option<String>>>> {
     let mut statement = engine.prepare(sql)?;
     let rows = statement.query_map([], |row| {
-        (0..row.as_ref().column_count())
-            .map(|index| row.get(index))
-            .collect()
+        (0..row.as_ref().column_count()).map(|index| row.get(index)).collect()
     })?;
     rows.collect()
 }

@@ -51,10 +51,7 @@ impl Dialect for DuckdbDialect {
                 };
                 return format!("{}{signed}", if unsigned { "U" } else { "" });
             }
-            Kind::Decimal {
-                precision: precision @ ..=MAX_DECIMAL_DIGITS,
-                scale,
-            } => {
+            Kind::Decimal { precision: precision @ ..=MAX_DECIMAL_DIGITS, scale } => {
                 return format!("DECIMAL({precision},{scale})");
             }
             Kind::Decimal { .. } | Kind::Text => "VARCHAR",

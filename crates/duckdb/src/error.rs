@@ -4,14 +4,8 @@ use skidway_core::Fault;
 pub(crate) fn classify(error: duckdb::Error) -> Fault {
     let message = error.to_string();
     // Later lines quote the statement.
-    let summary = message
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('.');
-    let exception = summary
-        .split_once(" Error:")
-        .map_or("unknown", |(exception, _)| exception);
+    let summary = message.lines().next().unwrap_or_default().trim_end_matches('.');
+    let exception = summary.split_once(" Error:").map_or("unknown", |(exception, _)| exception);
     match exception {
         "IO" if summary.contains("Could not set lock") => Fault::transient(
             "warehouse_locked",

@@ -48,30 +48,16 @@ impl Duckdb {
 fn answer(engine: &duckdb::Connection, sql: &str) -> duckdb::Result<Answer> {
     engine.execute_batch(&format!("USE {CATALOG}"))?;
     let result = format!("query({})", DuckdbDialect.text(sql));
-    let describe = texts(
-        engine,
-        &format!("SELECT column_name, column_type FROM (DESCRIBE FROM {result})"),
-    )?;
+    let describe =
+        texts(engine, &format!("SELECT column_name, column_type FROM (DESCRIBE FROM {result})"))?;
     let columns = describe.into_iter().map(|row| {
         let mut parts = row.into_iter().flatten();
-        let (name, found) = (
-            parts.next().unwrap_or_default(),
-            parts.next().unwrap_or_default(),
-        );
+        let (name, found) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
         let is_json_scalar = found.ends_with("INT")
             || found.ends_with("INTEGER")
             || ["FLOAT", "DOUBLE", "BOOLEAN"].contains(&found.as_str());
-        AnswerColumn {
-            name,
-            is_json_scalar,
-        }
+        AnswerColumn { name, is_json_scalar }
     });
-    let rows = texts(
-        engine,
-        &format!("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM {result}"),
-    )?;
-    Ok(Answer {
-        columns: columns.collect(),
-        rows,
-    })
+    let rows = texts(engine, &format!("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM {result}"))?;
+    Ok(Answer { columns: columns.collect(), rows })
 }

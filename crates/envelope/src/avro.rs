@@ -48,10 +48,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
-        let (bytes, rest) = self
-            .0
-            .split_first_chunk()
-            .ok_or(Malformed("it ends early"))?;
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed("it ends early"))?;
         self.0 = rest;
         Ok(*bytes)
     }
@@ -94,18 +91,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn expect(&mut self, value: i64, otherwise: &'static str) -> Result<(), Malformed> {
-        if self.long()? == value {
-            Ok(())
-        } else {
-            Err(Malformed(otherwise))
-        }
+        if self.long()? == value { Ok(()) } else { Err(Malformed(otherwise)) }
     }
 
     pub fn finish(self) -> Result<(), Malformed> {
-        if self.0.is_empty() {
-            Ok(())
-        } else {
-            Err(Malformed("bytes follow its end"))
-        }
+        if self.0.is_empty() { Ok(()) } else { Err(Malformed("bytes follow its end")) }
     }
 }

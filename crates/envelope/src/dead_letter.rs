@@ -38,9 +38,7 @@ impl DeadLetter {
             topic: topic.to_owned(),
             offset: None,
             key: key.map(<[u8]>::to_vec),
-            value: value
-                .filter(|_| size <= MAX_RECORD_BYTES)
-                .map(<[u8]>::to_vec),
+            value: value.filter(|_| size <= MAX_RECORD_BYTES).map(<[u8]>::to_vec),
         }
     }
 

@@ -51,15 +51,7 @@ impl<'a> Envelope<'a> {
             Some([flag @ (0 | 1)]) => flag == 1,
             _ => return Err(Malformed("its is_deleted is neither true nor false")),
         };
-        Ok(Self {
-            schema_key,
-            shape,
-            sort_key,
-            database,
-            table,
-            deleted,
-            payload: reader,
-        })
+        Ok(Self { schema_key, shape, sort_key, database, table, deleted, payload: reader })
     }
 
     /// Hands over each payload field with its index. An error may follow fields that were good.
@@ -111,8 +103,6 @@ impl<'a> RecordKey<'a> {
     /// The key's columns in order.
     pub fn values(&self, layout: &Layout) -> Result<Vec<Value<'a>>, Malformed> {
         let fields = layout.key_fields().zip(self.fields(layout)?);
-        fields
-            .map(|(field, bytes)| Value::decode(field.kind, bytes))
-            .collect()
+        fields.map(|(field, bytes)| Value::decode(field.kind, bytes)).collect()
     }
 }

@@ -74,10 +74,7 @@ impl Encoder {
     ) -> Self {
         let (source, database, table) = (&origin.source, &origin.name.database, &origin.name.table);
         let names = |read_method| {
-            let (object, stream) = (
-                format!("{database}_{table}"),
-                format!("{pipeline}/{source}"),
-            );
+            let (object, stream) = (format!("{database}_{table}"), format!("{pipeline}/{source}"));
             strings([object.as_str(), read_method, &stream, schema_key])
         };
         let mut key_prefix = Vec::new();
@@ -85,10 +82,7 @@ impl Encoder {
         key_prefix.extend(strings([source.as_str(), database, table]));
 
         // Datastream sorts them by name. The key's order is a property in the schema.
-        let mut key_names: Vec<_> = layout
-            .key_fields()
-            .map(|field| field.name.as_str())
-            .collect();
+        let mut key_names: Vec<_> = layout.key_fields().map(|field| field.name.as_str()).collect();
         key_names.sort_unstable();
         let mut table_metadata = strings([table.as_str(), database]);
         if !key_names.is_empty() {
@@ -101,9 +95,7 @@ impl Encoder {
         Self {
             streamed_names: names("mysql-cdc-binlog"),
             copied_names: names("mysql-backfill-fulldump"),
-            origin_hash: digest[..8]
-                .iter()
-                .fold(0, |hash, &byte| hash << 8 | u64::from(byte)),
+            origin_hash: digest[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte)),
             origin,
             layout,
             ids,
@@ -127,12 +119,7 @@ impl Encoder {
             Change::Delete(row) => self.record(ChangeType::Delete, row, stamp, out),
             Change::Update { before, after } => {
                 // Bytes, not MySQL's collation: to a warehouse, `a` and `A` are different keys.
-                if self
-                    .layout
-                    .key
-                    .iter()
-                    .any(|&index| before.field(index) != after.field(index))
-                {
+                if self.layout.key.iter().any(|&index| before.field(index) != after.field(index)) {
                     self.record(ChangeType::UpdateDelete, before, stamp, out);
                 }
                 stamp.sort_key.0[3] += 1;
@@ -168,10 +155,8 @@ impl Encoder {
 
     fn record(&self, change: ChangeType, row: &Row, stamp: &Stamp<'_>, out: &mut Records) {
         let size_before = out.batch.byte_size();
-        out.batch.push_with(
-            |bytes| self.key(row, bytes),
-            |bytes| self.value(change, row, stamp, bytes),
-        );
+        out.batch
+            .push_with(|bytes| self.key(row, bytes), |bytes| self.value(change, row, stamp, bytes));
         let fault = self.objection(row, out.batch.byte_size() - size_before);
         if let Some(fault) = fault
             && let Some((key, value)) = out.batch.pop()
@@ -197,18 +182,10 @@ impl Encoder {
         if row.invalid_dates() == 0 {
             return None;
         }
-        let null = self
-            .layout
-            .key
-            .iter()
-            .find(|&&index| row.field(index) == [NULL])?;
+        let null = self.layout.key.iter().find(|&&index| row.field(index) == [NULL])?;
         let column = &self.layout.fields[*null].name;
         let cause = format!("key column {column} of {table} holds a date that no calendar has");
-        Some(Fault::record(
-            "invalid_date_in_key",
-            cause,
-            "Give the row a real date in MySQL.",
-        ))
+        Some(Fault::record("invalid_date_in_key", cause, "Give the row a real date in MySQL."))
     }
 
     #[inline]
@@ -242,10 +219,7 @@ impl Encoder {
         out.push(PRESENT);
         put_bytes(out, stamp.log_file.unwrap_or_default());
         out.push(PRESENT);
-        put_long(
-            out,
-            stamp.log_file.map_or(0, |_| stamp.sort_key.0[2] as i64),
-        );
+        put_long(out, stamp.log_file.map_or(0, |_| stamp.sort_key.0[2] as i64));
         let (name, deleted) = match change {
             ChangeType::Insert => ("INSERT", false),
             ChangeType::UpdateInsert => ("UPDATE-INSERT", false),
@@ -268,18 +242,8 @@ impl Encoder {
         let (high, mut low) = (place(self.origin_hash), place(!self.origin_hash) ^ ordinal);
         if stamp.log_file.is_none() {
             // The rows of a chunk share one sort key, so their own keys set them apart.
-            for chunk in self
-                .layout
-                .key
-                .iter()
-                .flat_map(|&index| row.field(index).chunks(8))
-            {
-                low = mix(
-                    low,
-                    chunk
-                        .iter()
-                        .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-                );
+            for chunk in self.layout.key.iter().flat_map(|&index| row.field(index).chunks(8)) {
+                low = mix(low, chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
             }
         }
         let bits =

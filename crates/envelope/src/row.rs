@@ -115,9 +115,7 @@ impl Row {
     /// One field, with its union branch. Panics if the row has no such field.
     #[inline]
     pub fn field(&self, index: usize) -> &[u8] {
-        let start = index
-            .checked_sub(1)
-            .map_or(0, |previous| self.ends[previous]);
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.bytes[start..self.ends[index]]
     }
 
@@ -157,13 +155,9 @@ impl<'a> Value<'a> {
     pub(crate) fn read(kind: Kind, reader: &mut Reader<'a>) -> Result<Self, Malformed> {
         let value = reader.nullable(|reader| {
             Ok(match kind {
-                Kind::Int {
-                    bytes: 8,
-                    unsigned: true,
+                Kind::Int { bytes: 8, unsigned: true } | Kind::Text | Kind::Binary | Kind::Json => {
+                    Self::Text(reader.text()?)
                 }
-                | Kind::Text
-                | Kind::Binary
-                | Kind::Json => Self::Text(reader.text()?),
                 Kind::Int { .. }
                 | Kind::Year
                 | Kind::Bit

@@ -23,29 +23,19 @@ impl Schemas {
             record.push('_');
         }
         let payload = payload_fields(layout);
-        let key: Vec<_> = layout
-            .key
-            .iter()
-            .filter_map(|&index| payload.get(index))
-            .collect();
+        let key: Vec<_> = layout.key.iter().filter_map(|&index| payload.get(index)).collect();
         let key = json!({"type": "record", "name": format!("{record}_key"), "fields": [
             {"name": "source", "type": "string"},
             {"name": "database", "type": "string"},
             {"name": "table", "type": "string"},
             {"name": "key", "type": {"type": "record", "name": "key", "fields": key}},
         ]});
-        Self {
-            key: key.to_string(),
-            value: envelope(&record, &payload).to_string(),
-        }
+        Self { key: key.to_string(), value: envelope(&record, &payload).to_string() }
     }
 
     /// 40 hex digits, as Datastream's: 16 of shape number, then 24 of the value schema's SHA-1.
     pub fn schema_key(&self, shape: u64) -> String {
-        format!(
-            "{shape:016x}{}",
-            hex::encode(&Sha1::digest(&self.value)[..12])
-        )
+        format!("{shape:016x}{}", hex::encode(&Sha1::digest(&self.value)[..12]))
     }
 }
 
@@ -112,27 +102,19 @@ fn field_names(fields: &[Field]) -> Vec<String> {
 }
 
 fn avro_name(name: &str) -> String {
-    let prefix = name
-        .starts_with(|c: char| c.is_ascii_digit())
-        .then_some('_');
-    let cleaned = name
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+    let prefix = name.starts_with(|c: char| c.is_ascii_digit()).then_some('_');
+    let cleaned = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
     prefix.into_iter().chain(cleaned).collect()
 }
 
 fn avro_type(kind: Kind) -> Json {
     match kind {
-        Kind::Int {
-            bytes: 8,
-            unsigned: true,
-        } => json!({"type": "string", "logicalType": "number"}),
-        Kind::Int { bytes: 8, .. }
-        | Kind::Int {
-            bytes: 4,
-            unsigned: true,
+        Kind::Int { bytes: 8, unsigned: true } => {
+            json!({"type": "string", "logicalType": "number"})
         }
-        | Kind::Bit => json!("long"),
+        Kind::Int { bytes: 8, .. } | Kind::Int { bytes: 4, unsigned: true } | Kind::Bit => {
+            json!("long")
+        }
         Kind::Int { .. } | Kind::Year => json!("int"),
         Kind::Float => json!("float"),
         Kind::Double => json!("double"),

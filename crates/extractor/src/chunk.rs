@@ -23,18 +23,8 @@ impl ChunkBuilder {
         max_bytes: usize,
         now: Millis,
     ) -> Self {
-        let stamp = Stamp {
-            sort_key,
-            read_time: now,
-            source_time: now,
-            log_file: None,
-        };
-        Self {
-            encoder,
-            stamp,
-            max_bytes,
-            records: Records::default(),
-        }
+        let stamp = Stamp { sort_key, read_time: now, source_time: now, log_file: None };
+        Self { encoder, stamp, max_bytes, records: Records::default() }
     }
 
     /// False if it lists keys that were written under another key schema, and so cannot be read.
@@ -45,11 +35,7 @@ impl ChunkBuilder {
 
     pub fn add(&mut self, row: &Row) -> ControlFlow<()> {
         self.encoder.copied(row, &self.stamp, &mut self.records);
-        if self.is_full() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+        if self.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub fn finish(mut self, read: &Read, chunk: Chunk) -> Outcome {
@@ -59,9 +45,8 @@ impl ChunkBuilder {
             }
             // By bytes: asked for `a`, MySQL may find `A`, and then `a` is gone.
             let found = self.records.batch.iter().map(|(key, _)| key);
-            let found: HashSet<_> = found
-                .chain(self.records.rejects.iter().map(|reject| &reject.key[..]))
-                .collect();
+            let found: HashSet<_> =
+                found.chain(self.records.rejects.iter().map(|reject| &reject.key[..])).collect();
             let gone: Vec<RecordKey<'_>> = keys
                 .iter()
                 .filter(|key| !found.contains(&key[..]))
@@ -75,19 +60,11 @@ impl ChunkBuilder {
                 return Outcome::NeedsCopy;
             }
         }
-        Outcome::Read {
-            records: self.records,
-            chunk,
-        }
+        Outcome::Read { records: self.records, chunk }
     }
 
     fn is_full(&self) -> bool {
-        let rejected: usize = self
-            .records
-            .rejects
-            .iter()
-            .map(|reject| reject.value.len())
-            .sum();
+        let rejected: usize = self.records.rejects.iter().map(|reject| reject.value.len()).sum();
         self.records.batch.byte_size() + rejected >= self.max_bytes
     }
 }

@@ -61,20 +61,8 @@ impl Visibility {
             _ if !self.ordered_commits => (Fence::LockingRead, None),
             _ if self.proven >= Some(changed_at) => (Fence::None, None),
             (Some((at, gtid)), _) if *at >= changed_at => (Fence::Gtid(gtid.clone()), Some(*at)),
-            (
-                _,
-                Some(LastRow {
-                    at,
-                    table,
-                    model,
-                    key,
-                }),
-            ) if *at >= changed_at => (
-                Fence::Row {
-                    table: table.clone(),
-                    model: Arc::clone(model),
-                    key: key.clone(),
-                },
+            (_, Some(LastRow { at, table, model, key })) if *at >= changed_at => (
+                Fence::Row { table: table.clone(), model: Arc::clone(model), key: key.clone() },
                 Some(*at),
             ),
             _ => (Fence::LockingRead, None),

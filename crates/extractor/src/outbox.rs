@@ -52,11 +52,7 @@ struct Barrier {
 
 impl Outbox {
     pub fn open_lane(&mut self, end: i64) -> LaneId {
-        self.lanes.push(Lane {
-            end,
-            settled_end: end,
-            ..Lane::default()
-        });
+        self.lanes.push(Lane { end, settled_end: end, ..Lane::default() });
         self.lanes.len() - 1
     }
 
@@ -71,9 +67,8 @@ impl Outbox {
     /// Puts a chunk where its place was. An empty one just gives the place up.
     pub fn fill(&mut self, lane: LaneId, place: PlaceId, batch: Batch) {
         let held = &mut self.lanes[lane].held;
-        let Some(index) = held
-            .iter()
-            .position(|item| matches!(item, Held::Place(id) if *id == place))
+        let Some(index) =
+            held.iter().position(|item| matches!(item, Held::Place(id) if *id == place))
         else {
             return;
         };
@@ -100,17 +95,12 @@ impl Outbox {
     pub fn cut_barrier(&mut self) {
         let number = self.resolved + self.barriers.len() as u64;
         let touched = std::mem::take(&mut self.touched);
-        self.barriers.push_back(Barrier {
-            lanes: touched.len(),
-            ends: Vec::new(),
-        });
+        self.barriers.push_back(Barrier { lanes: touched.len(), ends: Vec::new() });
         for id in touched {
             let lane = &mut self.lanes[id];
             lane.touched = false;
-            lane.held.insert(
-                after_last_records(&lane.held, lane.held.len()),
-                Held::Barrier(number),
-            );
+            lane.held
+                .insert(after_last_records(&lane.held, lane.held.len()), Held::Barrier(number));
             self.release(id);
         }
     }
@@ -120,22 +110,18 @@ impl Outbox {
         let lane = &mut self.lanes[id];
         lane.acknowledged += count;
         lane.end = end.unwrap_or(lane.end);
-        while let Some((barrier, needed)) = lane
-            .marks
-            .pop_front_if(|(_, needed)| *needed <= lane.acknowledged)
+        while let Some((barrier, needed)) =
+            lane.marks.pop_front_if(|(_, needed)| *needed <= lane.acknowledged)
         {
             let end = lane.end - (lane.acknowledged - needed) as i64;
-            self.barriers[(barrier - self.resolved) as usize]
-                .ends
-                .push((id, end));
+            self.barriers[(barrier - self.resolved) as usize].ends.push((id, end));
         }
     }
 
     /// Resolves the oldest barrier if it can be. `settled_end` then gives the offsets there.
     pub fn resolve_barrier(&mut self) -> bool {
-        let Some(barrier) = self
-            .barriers
-            .pop_front_if(|barrier| barrier.ends.len() == barrier.lanes)
+        let Some(barrier) =
+            self.barriers.pop_front_if(|barrier| barrier.ends.len() == barrier.lanes)
         else {
             return false;
         };
@@ -172,9 +158,8 @@ impl Outbox {
     }
 
     fn release(&mut self, id: LaneId) {
-        while let Some(item) = self.lanes[id]
-            .held
-            .pop_front_if(|item| !matches!(item, Held::Place(_)))
+        while let Some(item) =
+            self.lanes[id].held.pop_front_if(|item| !matches!(item, Held::Place(_)))
         {
             let lane = &mut self.lanes[id];
             match item {
@@ -232,10 +217,7 @@ mod tests {
         assert_eq!(sent(&mut outbox), "x");
         assert!(outbox.holds_back_records(lane, 1));
         outbox.fill(lane, 1, batch("a"));
-        assert_eq!(
-            (sent(&mut outbox).as_str(), outbox.held_bytes()),
-            ("abcd", 0)
-        );
+        assert_eq!((sent(&mut outbox).as_str(), outbox.held_bytes()), ("abcd", 0));
     }
 
     #[test]

@@ -60,14 +60,7 @@ pub struct StateLog {
 impl StateLog {
     pub fn new(source: &str) -> Self {
         let (parts, keys) = Default::default();
-        Self {
-            source: source.to_owned(),
-            claimed: 0,
-            parts,
-            commit: None,
-            keys,
-            too_new: None,
-        }
+        Self { source: source.to_owned(), claimed: 0, parts, commit: None, keys, too_new: None }
     }
 
     pub fn read(&mut self, record: Record<'_>) {
@@ -108,16 +101,11 @@ impl StateLog {
 
     pub fn ensure_readable(&self) -> Result<(), Fault> {
         let what = format!("the state of source {}", self.source);
-        self.too_new
-            .as_ref()
-            .map_or(Ok(()), |too_new| Err(too_new.fault(Class::Fatal, &what)))
+        self.too_new.as_ref().map_or(Ok(()), |too_new| Err(too_new.fault(Class::Fatal, &what)))
     }
 
     pub fn claim(&self, generation: u64) -> StateRecord {
-        (
-            key(&self.source, "claim", generation, 0),
-            Some(stored::encode(&Value::Claim)),
-        )
+        (key(&self.source, "claim", generation, 0), Some(stored::encode(&Value::Claim)))
     }
 
     /// Takes over from the last checkpoint, which is given with its generation if it is whole.
@@ -126,41 +114,19 @@ impl StateLog {
         let restored = self.commit.take().and_then(|(generation, stream, parts)| {
             let mut tables = BTreeMap::new();
             for number in parts {
-                let Part {
-                    models,
-                    tables: entries,
-                } = self.parts.remove(&(generation, number))?;
+                let Part { models, tables: entries } = self.parts.remove(&(generation, number))?;
                 for PartEntry { name, model, state } in entries {
                     let model = model.and_then(|index| models.get(index).cloned());
-                    tables.insert(
-                        name.clone(),
-                        SavedTable {
-                            name,
-                            table: state,
-                            model,
-                        },
-                    );
+                    tables.insert(name.clone(), SavedTable { name, table: state, model });
                 }
             }
             Some((
                 generation,
-                Checkpoint {
-                    stream,
-                    tables: tables.into_values().collect(),
-                    is_whole: true,
-                },
+                Checkpoint { stream, tables: tables.into_values().collect(), is_whole: true },
             ))
         });
         let obsolete = self.keys.into_iter().collect();
-        (
-            StateWriter {
-                source: self.source,
-                generation,
-                parts: 0..0,
-                obsolete,
-            },
-            restored,
-        )
+        (StateWriter { source: self.source, generation, parts: 0..0, obsolete }, restored)
     }
 }
 
@@ -179,8 +145,7 @@ impl StateWriter {
     pub fn records(&mut self, checkpoint: Checkpoint) -> Vec<StateRecord> {
         let key = |kind, number| key(&self.source, kind, self.generation, number);
         if checkpoint.is_whole {
-            self.obsolete
-                .extend(self.parts.by_ref().map(|number| key("part", number)));
+            self.obsolete.extend(self.parts.by_ref().map(|number| key("part", number)));
         }
         let mut records = Vec::new();
         for tables in checkpoint.tables.chunks(TABLES_PER_PART) {
@@ -190,10 +155,7 @@ impl StateWriter {
             ));
             self.parts.end += 1;
         }
-        let commit = Value::Commit {
-            stream: checkpoint.stream,
-            parts: self.parts.clone(),
-        };
+        let commit = Value::Commit { stream: checkpoint.stream, parts: self.parts.clone() };
         records.push((key("commit", 0), Some(stored::encode(&commit))));
         records.extend(self.obsolete.drain(..).map(|key| (key, None)));
         records
@@ -209,11 +171,7 @@ fn part(tables: &[SavedTable]) -> Part {
                 part.models.len() - 1
             })
         });
-        part.tables.push(PartEntry {
-            name: name.clone(),
-            model,
-            state: table.clone(),
-        });
+        part.tables.push(PartEntry { name: name.clone(), model, state: table.clone() });
     }
     part
 }

@@ -162,10 +162,9 @@ impl Tracked {
                 (None, None, _) => (State::Live, None),
                 (.., Some(fault)) => (State::Copying, Some(fault.to_string())),
                 (Some(copy), ..) => (State::Copying, Some(copy.reason.clone())),
-                (None, Some(_), _) => (
-                    State::Copying,
-                    Some("some rows are being read again".to_owned()),
-                ),
+                (None, Some(_), _) => {
+                    (State::Copying, Some("some rows are being read again".to_owned()))
+                }
             },
         };
         Some(TableStatus {
@@ -181,9 +180,5 @@ impl Tracked {
 
 pub(crate) fn no_key(name: &TableName) -> Fault {
     let cause = format!("{name} has no primary key, and no unique key of NOT NULL columns");
-    Fault::table(
-        "no_key",
-        cause,
-        "Add a primary key, or leave it out of `tables`.",
-    )
+    Fault::table("no_key", cause, "Add a primary key, or leave it out of `tables`.")
 }

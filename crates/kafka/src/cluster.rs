@@ -28,21 +28,14 @@ impl Cluster {
             .create_with_context(Logging)
             .map_err(client::unusable_settings)?;
         let topics = Topics::new(&config.name);
-        admin
-            .inner()
-            .fetch_metadata(Some(&topics.control()), TIMEOUT / 2)
-            .map_err(|_| {
-                Fault::transient(
-                    "kafka_unreachable",
-                    format!("no Kafka broker answers at {brokers}"),
-                    "Check kafka.brokers, and that the broker is running and reachable from here.",
-                )
-            })?;
-        Ok(Self {
-            topics,
-            config: config.kafka.clone(),
-            admin,
-        })
+        admin.inner().fetch_metadata(Some(&topics.control()), TIMEOUT / 2).map_err(|_| {
+            Fault::transient(
+                "kafka_unreachable",
+                format!("no Kafka broker answers at {brokers}"),
+                "Check kafka.brokers, and that the broker is running and reachable from here.",
+            )
+        })?;
+        Ok(Self { topics, config: config.kafka.clone(), admin })
     }
 
     pub(crate) fn settings(&self) -> ClientConfig {
@@ -55,21 +48,13 @@ impl Cluster {
         let metadata = client
             .fetch_metadata(Some(topic), TIMEOUT)
             .map_err(|error| topic_fault(topic, &error))?;
-        match metadata
-            .topics()
-            .first()
-            .and_then(|topic| topic.error())
-            .map(Code::from)
-        {
+        match metadata.topics().first().and_then(|topic| topic.error()).map(Code::from) {
             Some(Code::UnknownTopicOrPartition | Code::UnknownTopic) => Ok(None),
             Some(code) => Err(coded_fault(topic, code)),
             None => match client.fetch_watermarks(topic, 0, TIMEOUT) {
                 Ok((start, end)) => Ok(Some(start..end)),
                 // The topic is there, so its leader is just not ready.
-                Err(error) => Err(Fault {
-                    class: Class::Transient,
-                    ..topic_fault(topic, &error)
-                }),
+                Err(error) => Err(Fault { class: Class::Transient, ..topic_fault(topic, &error) }),
             },
         }
     }
@@ -153,9 +138,7 @@ impl Cluster {
         let replicas = self.config.replication_factor.map_or(-1, i32::from);
         let new = NewTopic::new(topic, 1, TopicReplication::Fixed(replicas))
             .set("max.message.bytes", MAX_MESSAGE_BYTES);
-        let new = settings
-            .iter()
-            .fold(new, |new, (key, value)| new.set(key, value));
+        let new = settings.iter().fold(new, |new, (key, value)| new.set(key, value));
         let options = AdminOptions::new()
             .request_timeout(Some(TIMEOUT * 2))
             .operation_timeout(Some(TIMEOUT))

@@ -14,10 +14,7 @@ pub struct Journal {
 impl Journal {
     pub fn new(cluster: &Cluster, writer: Writer<'_>) -> Result<Self, Fault> {
         let producer = Producer::new(cluster, writer, 4 << 20, Duration::from_millis(1))?;
-        Ok(Self {
-            producer,
-            control: cluster.topics.control(),
-        })
+        Ok(Self { producer, control: cluster.topics.control() })
     }
 
     /// Appends keys and values, where no value is a tombstone. Returns the offset after the last.
@@ -28,30 +25,21 @@ impl Journal {
         records: impl IntoIterator<Item = (K, Option<V>)>,
     ) -> Result<i64, Fault> {
         // No table is to blame for trouble with these topics: the service starts over.
-        let restart = |fault| Fault {
-            class: Class::Transient,
-            ..fault
-        };
+        let restart = |fault| Fault { class: Class::Transient, ..fault };
         for (key, value) in records {
             let value = value.as_ref().map(AsRef::as_ref);
-            self.producer
-                .send_one(topic, key.as_ref(), value)
-                .map_err(restart)?;
+            self.producer.send_one(topic, key.as_ref(), value).map_err(restart)?;
         }
         self.producer.drain();
-        self.producer
-            .deliveries()
-            .into_iter()
-            .try_fold(0, |_, delivery| match delivery {
-                Delivery::Stored { end, .. } => Ok(end),
-                Delivery::Failed { fault, .. } => Err(restart(fault)),
-            })
+        self.producer.deliveries().into_iter().try_fold(0, |_, delivery| match delivery {
+            Delivery::Stored { end, .. } => Ok(end),
+            Delivery::Failed { fault, .. } => Err(restart(fault)),
+        })
     }
 
     pub fn publish(&self, records: impl IntoIterator<Item = Control>) -> Result<i64, Fault> {
-        let records = records
-            .into_iter()
-            .map(|record| (record.key(), Some(stored::encode(&record))));
+        let records =
+            records.into_iter().map(|record| (record.key(), Some(stored::encode(&record))));
         self.append(&self.control, records)
     }
 }

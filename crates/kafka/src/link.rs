@@ -16,12 +16,7 @@ impl Link {
     /// `control` is a tail of the control topic, which may have been read from already.
     pub fn new(cluster: Cluster, control: Tail, writer: Writer<'_>) -> Result<Self, Fault> {
         let journal = Journal::new(&cluster, writer)?;
-        Ok(Self {
-            cluster,
-            journal,
-            control,
-            schemas: SchemaStore::default(),
-        })
+        Ok(Self { cluster, journal, control, schemas: SchemaStore::default() })
     }
 
     pub fn schema_id(&mut self, schema: &str) -> Result<u32, Fault> {
@@ -30,11 +25,7 @@ impl Link {
 
     pub fn dead_letter(&mut self, letters: &[DeadLetter]) -> Result<(), Fault> {
         let id = self.schema_id(&DeadLetter::schema())?;
-        let records = letters
-            .iter()
-            .map(|letter| (&letter.topic, Some(letter.encode(id))));
-        self.journal
-            .append(&self.cluster.topics.dlq(), records)
-            .map(drop)
+        let records = letters.iter().map(|letter| (&letter.topic, Some(letter.encode(id))));
+        self.journal.append(&self.cluster.topics.dlq(), records).map(drop)
     }
 }

@@ -20,7 +20,11 @@ const RECORD_OVERHEAD: usize = 400;
 #[derive(Debug)]
 pub enum Delivery {
     /// The lane's next `count` records have the offsets just below `end`.
-    Stored { lane: usize, count: u64, end: i64 },
+    Stored {
+        lane: usize,
+        count: u64,
+        end: i64,
+    },
     Failed {
         lane: usize,
         fault: Fault,
@@ -73,19 +77,13 @@ impl Producer {
             .set("queue.buffering.max.kbytes", i32::MAX.to_string())
             .create_with_context(Tracker::default())
             .map_err(unusable_settings)?;
-        Ok(Self {
-            inner,
-            header: writer.header(),
-            budget,
-        })
+        Ok(Self { inner, header: writer.header(), budget })
     }
 
     /// Queues the records, first waiting for room. `lane` comes back in their deliveries.
     pub fn send(&self, topic: &str, lane: usize, batch: &Batch) -> Result<(), Fault> {
         self.reserve(batch.byte_size() + batch.len() * RECORD_OVERHEAD);
-        batch
-            .iter()
-            .try_for_each(|(key, value)| self.produce(topic, lane, key, Some(value)))
+        batch.iter().try_for_each(|(key, value)| self.produce(topic, lane, key, Some(value)))
     }
 
     pub(crate) fn send_one(
@@ -109,10 +107,7 @@ impl Producer {
     }
 
     fn reserve(&self, bytes: usize) {
-        self.inner
-            .context()
-            .wait_until_at_most(self.budget)
-            .bytes_in_flight += bytes;
+        self.inner.context().wait_until_at_most(self.budget).bytes_in_flight += bytes;
     }
 
     fn produce(
@@ -122,18 +117,13 @@ impl Producer {
         key: &[u8],
         value: Option<&[u8]>,
     ) -> Result<(), Fault> {
-        let header = Header {
-            key: Writer::HEADER,
-            value: Some(&self.header),
-        };
+        let header = Header { key: Writer::HEADER, value: Some(&self.header) };
         let mut record = BaseRecord::<[u8], [u8], _>::with_opaque_to(topic, lane)
             .partition(0)
             .key(key)
             .headers(OwnedHeaders::new_with_capacity(1).insert(header));
         record.payload = value;
-        self.inner
-            .send(record)
-            .map_err(|(error, _)| topic_fault(topic, &error))
+        self.inner.send(record).map_err(|(error, _)| topic_fault(topic, &error))
     }
 }
 
@@ -147,10 +137,7 @@ impl Tracker {
         while progress.bytes_in_flight > bytes {
             // Waking well below the limit saves a switch of threads for every record.
             progress.wake_at = Some(bytes - bytes / 4);
-            progress = self
-                .changed
-                .wait(progress)
-                .unwrap_or_else(PoisonError::into_inner);
+            progress = self.changed.wait(progress).unwrap_or_else(PoisonError::into_inner);
         }
         progress
     }
@@ -179,24 +166,18 @@ impl ProducerContext for Tracker {
         };
         let mut progress = self.lock();
         match (result, progress.deliveries.last_mut()) {
-            (Err((error, _)), _) => progress
-                .deliveries
-                .push(failed(topic_fault(message.topic(), error))),
+            (Err((error, _)), _) => {
+                progress.deliveries.push(failed(topic_fault(message.topic(), error)))
+            }
             // A retry that the broker knew for a duplicate, but too long ago to say where it is.
             _ if message.offset() < 0 => {
-                progress.deliveries.push(failed(coded_fault(
-                    message.topic(),
-                    Code::DuplicateSequenceNumber,
-                )));
+                progress
+                    .deliveries
+                    .push(failed(coded_fault(message.topic(), Code::DuplicateSequenceNumber)));
             }
-            (
-                _,
-                Some(Delivery::Stored {
-                    lane: last,
-                    count,
-                    end,
-                }),
-            ) if *last == lane && *end == message.offset() => {
+            (_, Some(Delivery::Stored { lane: last, count, end }))
+                if *last == lane && *end == message.offset() =>
+            {
                 *count += 1;
                 *end += 1;
             }
@@ -207,10 +188,7 @@ impl ProducerContext for Tracker {
             }),
         }
         progress.bytes_in_flight -= message.key_len() + message.payload_len() + RECORD_OVERHEAD;
-        if progress
-            .wake_at
-            .is_some_and(|level| progress.bytes_in_flight <= level)
-        {
+        if progress.wake_at.is_some_and(|level| progress.bytes_in_flight <= level) {
             progress.wake_at = None;
             self.changed.notify_one();
         }

@@ -85,12 +85,7 @@ impl Reader {
 
 fn our_header(headers: &BorrowedHeaders) -> Option<&[u8]> {
     // rdkafka panics on a header whose name is not UTF-8. That record is garbage, and no more.
-    let find = || {
-        headers
-            .iter()
-            .find(|header| header.key == Writer::HEADER)?
-            .value
-    };
+    let find = || headers.iter().find(|header| header.key == Writer::HEADER)?.value;
     catch_unwind(AssertUnwindSafe(find)).ok().flatten()
 }
 
@@ -116,11 +111,7 @@ impl Tail {
         let next = span(cluster, &topic)?.start;
         let reader = Reader::new(cluster, &cluster.topics.group("_reader"))?;
         reader.follow(&topic, next)?;
-        Ok(Self {
-            reader,
-            topic,
-            next,
-        })
+        Ok(Self { reader, topic, next })
     }
 
     /// Reads every record below `end`.
@@ -174,9 +165,6 @@ impl Tail {
 }
 
 fn span(cluster: &Cluster, topic: &str) -> Result<std::ops::Range<i64>, Fault> {
-    let lost = || Fault {
-        class: Class::Transient,
-        ..coded_fault(topic, Code::UnknownTopic)
-    };
+    let lost = || Fault { class: Class::Transient, ..coded_fault(topic, Code::UnknownTopic) };
     cluster.span(topic)?.ok_or_else(lost)
 }

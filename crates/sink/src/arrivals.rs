@@ -46,13 +46,7 @@ impl<'a> Arrivals<'a> {
         dialect: &'a dyn Dialect,
         generations: Generations,
     ) -> Self {
-        Self {
-            plan,
-            spec,
-            dialect,
-            generations,
-            conversions: HashMap::new(),
-        }
+        Self { plan, spec, dialect, generations, conversions: HashMap::new() }
     }
 
     /// Takes the topic's next record. A record error is about that record alone.
@@ -63,11 +57,7 @@ impl<'a> Arrivals<'a> {
         let topic = self.plan.topic;
         let garbage = |why: Malformed| {
             let cause = format!("a record in {topic} is not an envelope: {why}");
-            Fault::record(
-                "not_an_envelope",
-                cause,
-                "Let nothing but Skidway write to the topic.",
-            )
+            Fault::record("not_an_envelope", cause, "Let nothing but Skidway write to the topic.")
         };
         let writer =
             Writer::parse(record.header.unwrap_or_default()).map_err(|error| match error {
@@ -81,11 +71,7 @@ impl<'a> Arrivals<'a> {
 
         let wanted = (writer.source, envelope.database, envelope.table);
         let found = self.plan.members.binary_search_by(|Member { origin, .. }| {
-            (
-                origin.source.as_str(),
-                origin.name.database.as_str(),
-                origin.name.table.as_str(),
-            )
+            (origin.source.as_str(), origin.name.database.as_str(), origin.name.table.as_str())
                 .cmp(&wanted)
         });
         let Ok(index) = found else {
@@ -99,9 +85,7 @@ impl<'a> Arrivals<'a> {
             return Ok(Verdict::Reread);
         };
         if envelope.schema_key != conversion.schema_key {
-            return Err(garbage(Malformed(
-                "its schema is not the one that its shape has",
-            )));
+            return Err(garbage(Malformed("its schema is not the one that its shape has")));
         }
 
         let mut cells = Vec::with_capacity(conversion.template.len() + 4);
@@ -112,15 +96,8 @@ impl<'a> Arrivals<'a> {
             }
             Ok(())
         };
-        envelope
-            .read_payload(conversion.layout, place)
-            .map_err(garbage)?;
-        if self
-            .spec
-            .key
-            .iter()
-            .any(|&column| cells[column] == Cell::Null)
-        {
+        envelope.read_payload(conversion.layout, place).map_err(garbage)?;
+        if self.spec.key.iter().any(|&column| cells[column] == Cell::Null) {
             return Err(garbage(Malformed("its key is NULL")));
         }
         cells.extend([
@@ -141,20 +118,13 @@ impl<'a> Arrivals<'a> {
             return Ok(Some(Arc::clone(known)));
         }
         let member = &self.plan.members[index];
-        let Some(position) = member
-            .shapes
-            .iter()
-            .position(|shape| shape.number == number)
-        else {
+        let Some(position) = member.shapes.iter().position(|shape| shape.number == number) else {
             return Ok(None);
         };
         let shape = member.shapes[position];
         let column_of = |name: &str| {
             let name = self.dialect.fold(name);
-            self.spec
-                .columns
-                .iter()
-                .position(|column| self.dialect.fold(&column.name) == name)
+            self.spec.columns.iter().position(|column| self.dialect.fold(&column.name) == name)
         };
 
         let mut template = vec![Cell::Null; self.spec.columns.len()];
@@ -166,11 +136,8 @@ impl<'a> Arrivals<'a> {
             }
         }
         if self.spec.fan_in {
-            let origin = [
-                &member.origin.source,
-                &member.origin.name.database,
-                &member.origin.name.table,
-            ];
+            let origin =
+                [&member.origin.source, &member.origin.name.database, &member.origin.name.table];
             template.splice(template.len() - origin.len().., origin.map(Cell::text));
         }
         let conversion = Arc::new(Conversion {
@@ -184,8 +151,7 @@ impl<'a> Arrivals<'a> {
                 .collect(),
             template,
         });
-        self.conversions
-            .insert((index, number), Arc::clone(&conversion));
+        self.conversions.insert((index, number), Arc::clone(&conversion));
         Ok(Some(conversion))
     }
 }
@@ -196,22 +162,10 @@ pub(crate) fn added_columns(shape: &Shape) -> Result<Vec<(Column, Cell<'_>)>, Fa
         return Ok(Vec::new());
     };
     let columns = additions.iter().map(|addition| {
-        let kind = shape
-            .layout
-            .fields
-            .iter()
-            .find(|field| field.name == addition.column)?
-            .kind;
-        let fill = Value::decode(kind, &addition.fill.0)
-            .and_then(|value| cell(kind, value))
-            .ok()?;
-        Some((
-            Column {
-                name: column_name(&addition.column),
-                kind,
-            },
-            fill,
-        ))
+        let kind = shape.layout.fields.iter().find(|field| field.name == addition.column)?.kind;
+        let fill =
+            Value::decode(kind, &addition.fill.0).and_then(|value| cell(kind, value)).ok()?;
+        Some((Column { name: column_name(&addition.column), kind }, fill))
     });
     let damaged =
         || Unreadable::Damaged.fault(Class::Table, &format!("a shape record of {}", shape.table));

@@ -23,10 +23,8 @@ pub(crate) fn cell(kind: Kind, value: Value<'_>) -> Result<Cell<'_>, Malformed> 
         }
         (Value::Decimal(_), _) => return Err(Malformed("a decimal is longer than any in MySQL")),
         (Value::Vector(floats), _) => {
-            let floats: Vec<_> = floats
-                .iter()
-                .map(|&bytes| format!("{:e}", f32::from_le_bytes(bytes)))
-                .collect();
+            let floats: Vec<_> =
+                floats.iter().map(|&bytes| format!("{:e}", f32::from_le_bytes(bytes))).collect();
             Cell::text(format!("[{}]", floats.join(",")))
         }
     })
@@ -36,11 +34,7 @@ pub(crate) fn cell(kind: Kind, value: Value<'_>) -> Result<Cell<'_>, Malformed> 
 fn decimal_text(unscaled: &[u8], scale: usize) -> String {
     let number = BigInt::from_signed_bytes_be(unscaled);
     let sign = if number < BigInt::ZERO { "-" } else { "" };
-    let mut text = format!(
-        "{sign}{:0>width$}",
-        number.magnitude().to_string(),
-        width = scale + 1
-    );
+    let mut text = format!("{sign}{:0>width$}", number.magnitude().to_string(), width = scale + 1);
     if scale > 0 {
         text.insert(text.len() - scale, '.');
     }
@@ -61,9 +55,6 @@ mod tests {
 
     #[test]
     fn the_top_bit_of_a_bit_column_is_no_sign() {
-        assert_eq!(
-            cell(Kind::Bit, Value::Long(-1)),
-            Ok(Cell::text("18446744073709551615"))
-        );
+        assert_eq!(cell(Kind::Bit, Value::Long(-1)), Ok(Cell::text("18446744073709551615")));
     }
 }

@@ -1,19 +1,15 @@
 //! One topic on its way to one table: what is loaded, what is spooled, and whether it is paused.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use skidway_core::control::Command;
-use skidway_core::stored::{self, Hex, Unreadable};
-use skidway_core::{Backoff, Class, Fault, Generations, Millis, Origin, Record, TableName, Writer};
-use skidway_envelope::RecordKey;
+use skidway_core::stored::{self, Unreadable};
+use skidway_core::{Backoff, Class, Fault, Generations, Millis, Record, Writer};
 use skidway_warehouse::{PhysicalName, Place};
 
 use crate::plan::Plan;
+use crate::rereads::Rereads;
 use crate::spool::Spool;
 use crate::{Bus, Progress};
-
-/// Keeps a command far below any broker's limit. Past it, a copy is cheaper anyway.
-const MAX_REREAD_KEYS: usize = 1000;
 
 #[derive(Debug)]
 pub(crate) struct Feed {
@@ -59,9 +55,7 @@ impl Default for Feed {
 
 impl Feed {
     pub fn is_resting(&self, now: Millis) -> bool {
-        self.pause
-            .as_ref()
-            .is_some_and(|pause| now < pause.probe_at)
+        self.pause.as_ref().is_some_and(|pause| now < pause.probe_at)
     }
 
     /// Whether the table holds all that the plan asks for.
@@ -72,9 +66,7 @@ impl Feed {
     }
 
     pub fn has_read(&self, plan: &Plan<'_>) -> bool {
-        self.reading
-            .as_ref()
-            .is_some_and(|reading| reading.next >= plan.end)
+        self.reading.as_ref().is_some_and(|reading| reading.next >= plan.end)
     }
 
     /// Believes the warehouse. If someone has dropped, restored or loaded the table, reading starts over.
@@ -87,10 +79,9 @@ impl Feed {
         let progress = match place.progress.map(|text| stored::decode(text.as_bytes())) {
             Some(Ok(progress)) => progress,
             Some(Err(too_new @ Unreadable::TooNew(_))) => {
-                return Err(too_new.fault(
-                    Class::Table,
-                    &format!("the progress of table {}", place.name),
-                ));
+                return Err(
+                    too_new.fault(Class::Table, &format!("the progress of table {}", place.name))
+                );
             }
             Some(Err(Unreadable::Damaged)) | None => Progress::default(),
         };
@@ -116,11 +107,7 @@ impl Feed {
         bus: &mut dyn Bus,
         lost: &mut dyn FnMut(),
     ) -> Result<(), Fault> {
-        if self
-            .reading
-            .as_ref()
-            .is_some_and(|reading| plan.continues(&reading.lives))
-        {
+        if self.reading.as_ref().is_some_and(|reading| plan.continues(&reading.lives)) {
             return Ok(());
         }
         self.stop_reading(plan.topic, bus)?;
@@ -128,9 +115,7 @@ impl Feed {
             true => (self.progress.offset, self.progress.generations.clone()),
             false => (0, Generations::default()),
         };
-        let Some(span) = bus
-            .span(plan.topic)?
-            .filter(|span| span.end >= wanted.max(plan.end))
+        let Some(span) = bus.span(plan.topic)?.filter(|span| span.end >= wanted.max(plan.end))
         else {
             lost();
             return Err(Fault::table(
@@ -173,10 +158,8 @@ impl Feed {
         if self.pause.as_ref().is_none_or(|pause| pause.fault != fault) {
             tracing::warn!(topic, code = fault.code, "table paused: {fault}");
         }
-        self.pause = Some(Pause {
-            fault,
-            probe_at: now + self.backoff.next_delay().as_millis() as Millis,
-        });
+        self.pause =
+            Some(Pause { fault, probe_at: now + self.backoff.next_delay().as_millis() as Millis });
         self.stop_reading(topic, bus)
     }
 
@@ -202,71 +185,5 @@ impl Reading {
             rereads.add(record.key);
         }
         self.spool.push(record)
-    }
-}
-
-/// Rows whose last record may be a zombie's, which compaction would keep in place of the truth.
-#[derive(Debug, Default)]
-pub(crate) struct Rereads(BTreeMap<Origin, BTreeSet<Hex>>);
-
-impl Rereads {
-    pub fn add(&mut self, key: Option<&[u8]>) {
-        let Some(Ok(RecordKey {
-            source,
-            database,
-            table,
-            ..
-        })) = key.map(RecordKey::decode)
-        else {
-            return;
-        };
-        let keys = self
-            .0
-            .entry(Origin {
-                source: source.to_owned(),
-                name: TableName::new(database, table),
-            })
-            .or_default();
-        if keys.len() <= MAX_REREAD_KEYS {
-            keys.extend(key.map(|key| Hex(key.to_vec())));
-        }
-    }
-
-    pub fn send(&mut self, bus: &mut dyn Bus) -> Result<(), Fault> {
-        let command = |(
-            Origin {
-                source,
-                name: table,
-            },
-            keys,
-        ): (Origin, BTreeSet<Hex>)| {
-            tracing::warn!(source, %table, "a superseded extractor wrote rows; asking for them again");
-            if keys.len() > MAX_REREAD_KEYS {
-                (
-                    source,
-                    Command::Copy {
-                        table,
-                        reason: "a superseded extractor wrote many rows".into(),
-                    },
-                )
-            } else {
-                (
-                    source,
-                    Command::Reread {
-                        table,
-                        keys: keys.into_iter().collect(),
-                    },
-                )
-            }
-        };
-        let commands: Vec<_> = std::mem::take(&mut self.0)
-            .into_iter()
-            .map(command)
-            .collect();
-        if commands.is_empty() {
-            Ok(())
-        } else {
-            bus.command(commands)
-        }
     }
 }

@@ -10,6 +10,7 @@ mod feed;
 mod load;
 mod plan;
 mod progress;
+mod rereads;
 mod service;
 mod sink;
 mod spool;

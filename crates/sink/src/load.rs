@@ -7,8 +7,9 @@ use skidway_envelope::DeadLetter;
 use skidway_warehouse::{Dialect, Fill, Floor, Load, Loader, PhysicalName, TableSpec};
 
 use crate::arrivals::{Arrivals, Verdict, added_columns};
-use crate::feed::{Feed, Reading, Rereads};
+use crate::feed::{Feed, Reading};
 use crate::plan::{Member, Plan};
+use crate::rereads::Rereads;
 use crate::{Bus, Progress};
 
 /// What the loads of one tick share.
@@ -33,32 +34,26 @@ impl Tick<'_, '_> {
 
         let end = plan.end.max(reading.start);
         let mut letters = Letters::new(self.destination, plan.topic, self.now);
-        let mut arrivals = Arrivals::new(
-            plan,
-            &spec,
-            self.dialect,
-            reading.generations_loaded.clone(),
-        );
+        let mut arrivals =
+            Arrivals::new(plan, &spec, self.dialect, reading.generations_loaded.clone());
         let mut rows = 0u64;
         let staging = (end > reading.start).then(|| {
             self.loader.stage(&spec, &mut |write| {
-                reading
-                    .spool
-                    .for_each(reading.start..end, |record| match arrivals.judge(record) {
-                        Ok(Verdict::Stage(cells)) => {
-                            rows += 1;
-                            write(&cells)
-                        }
-                        Ok(Verdict::Drop) => Ok(()),
-                        Ok(Verdict::Reread) => {
-                            self.rereads.add(record.key);
-                            Ok(())
-                        }
-                        Err(fault) if fault.class == Class::Record => {
-                            letters.add(&fault, record, self.bus)
-                        }
-                        Err(fault) => Err(fault),
-                    })
+                reading.spool.for_each(reading.start..end, |record| match arrivals.judge(record) {
+                    Ok(Verdict::Stage(cells)) => {
+                        rows += 1;
+                        write(&cells)
+                    }
+                    Ok(Verdict::Drop) => Ok(()),
+                    Ok(Verdict::Reread) => {
+                        self.rereads.add(record.key);
+                        Ok(())
+                    }
+                    Err(fault) if fault.class == Class::Record => {
+                        letters.add(&fault, record, self.bus)
+                    }
+                    Err(fault) => Err(fault),
+                })
             })
         });
         let staging = staging.transpose()?.filter(|_| rows > 0);
@@ -113,8 +108,7 @@ impl Tick<'_, '_> {
         let place = self.loader.place(&plan.route.target, plan.topic)?;
         let name = place.name;
         if !place.exists {
-            self.loader
-                .create(&name, spec, &plan.route.target, plan.topic)?;
+            self.loader.create(&name, spec, &plan.route.target, plan.topic)?;
             tracing::info!(table = %name, "created the table");
             return Ok(name);
         }
@@ -127,11 +121,7 @@ impl Tick<'_, '_> {
             for shape in shapes.iter().filter(|shape| applied < Some(shape.number)) {
                 changed = true;
                 if has_rows {
-                    fills.push(Fill {
-                        origin,
-                        shape: shape.number,
-                        values: added_columns(shape)?,
-                    });
+                    fills.push(Fill { origin, shape: shape.number, values: added_columns(shape)? });
                 }
             }
         }
@@ -152,23 +142,14 @@ impl Tick<'_, '_> {
             return Err(fault);
         };
         let refused = self.loader.find_refused(load.name, load.spec, staging)?;
-        let columns: HashMap<_, _> = refused
-            .into_iter()
-            .map(|row| (row.offset, row.column))
-            .collect();
+        let columns: HashMap<_, _> =
+            refused.into_iter().map(|row| (row.offset, row.column)).collect();
         let mut letters = Letters::new(self.destination, load.topic, self.now);
         reading.spool.for_each(reading.start..i64::MAX, |record| {
             match columns.get(&record.offset) {
                 Some(column) => {
                     let cause = format!("column {column} of {}: {}", load.name, fault.cause);
-                    letters.add(
-                        &Fault {
-                            cause,
-                            ..fault.clone()
-                        },
-                        record,
-                        self.bus,
-                    )
+                    letters.add(&Fault { cause, ..fault.clone() }, record, self.bus)
                 }
                 None => Ok(()),
             }
@@ -180,22 +161,11 @@ impl Tick<'_, '_> {
 
 fn new_floors<'a>(plan: &'a Plan<'_>, loaded: &Progress) -> Vec<Floor<'a>> {
     let is_new = |member: &&Member<'_>| {
-        member.floor
-            > loaded
-                .member(&member.origin)
-                .and_then(|member| member.floor)
+        member.floor > loaded.member(&member.origin).and_then(|member| member.floor)
     };
-    let floor = |member: &'a Member<'_>| {
-        Some(Floor {
-            origin: &member.origin,
-            stamp: member.floor?,
-        })
-    };
-    plan.members
-        .iter()
-        .filter(is_new)
-        .filter_map(floor)
-        .collect()
+    let floor =
+        |member: &'a Member<'_>| Some(Floor { origin: &member.origin, stamp: member.floor? });
+    plan.members.iter().filter(is_new).filter_map(floor).collect()
 }
 
 /// Dead letters on their way out, a few megabytes at a time.
@@ -210,14 +180,7 @@ struct Letters<'a> {
 
 impl<'a> Letters<'a> {
     fn new(destination: &'a str, topic: &'a str, now: Millis) -> Self {
-        Self {
-            destination,
-            topic,
-            now,
-            unsent: Vec::new(),
-            unsent_bytes: 0,
-            count: 0,
-        }
+        Self { destination, topic, now, unsent: Vec::new(), unsent_bytes: 0, count: 0 }
     }
 
     fn add(&mut self, fault: &Fault, record: Record<'_>, bus: &mut dyn Bus) -> Result<(), Fault> {
@@ -228,11 +191,7 @@ impl<'a> Letters<'a> {
         });
         self.count += 1;
         self.unsent_bytes += 500 + record.value.map_or(0, <[u8]>::len);
-        if self.unsent_bytes > 4 << 20 {
-            self.send(bus)
-        } else {
-            Ok(())
-        }
+        if self.unsent_bytes > 4 << 20 { self.send(bus) } else { Ok(()) }
     }
 
     fn send(&mut self, bus: &mut dyn Bus) -> Result<(), Fault> {

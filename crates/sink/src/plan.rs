@@ -58,28 +58,16 @@ pub(crate) fn plans<'a, 'p>(
             continue;
         };
         let shapes = table.shapes_at(watermark.boundary);
-        let Some(shape) = shapes
-            .last()
-            .filter(|shape| watermark.topics.contains_key(&shape.topic))
+        let Some(shape) = shapes.last().filter(|shape| watermark.topics.contains_key(&shape.topic))
         else {
             continue;
         };
-        let excluded = table
-            .status
-            .as_ref()
-            .is_some_and(|status| status.state == State::Excluded);
-        let rank = (
-            excluded,
-            table.shapes.keys().next().copied().unwrap_or_default(),
-        );
-        by_topic.entry(&shape.topic).or_default().push((
-            rank,
-            Member {
-                origin,
-                shapes,
-                floor: table.floor,
-            },
-        ));
+        let excluded = table.status.as_ref().is_some_and(|status| status.state == State::Excluded);
+        let rank = (excluded, table.shapes.keys().next().copied().unwrap_or_default());
+        by_topic
+            .entry(&shape.topic)
+            .or_default()
+            .push((rank, Member { origin, shapes, floor: table.floor }));
     }
     let mut plans: Vec<_> = by_topic
         .into_iter()
@@ -120,10 +108,8 @@ impl<'a> Plan<'a> {
             });
         members.sort_by(|a, b| a.origin.cmp(&b.origin));
 
-        let sources: HashSet<_> = members
-            .iter()
-            .map(|member| member.origin.source.clone())
-            .collect();
+        let sources: HashSet<_> =
+            members.iter().map(|member| member.origin.source.clone()).collect();
         let ends = sources.iter().filter_map(|source| {
             let (_, watermark) = ledger.sources[source].watermark.as_ref()?;
             Some((source.clone(), *watermark.topics.get(topic)?))
@@ -141,33 +127,20 @@ impl<'a> Plan<'a> {
             route,
             members,
             outsiders: outsiders.into_iter().map(|member| member.origin).collect(),
-            end: ends
-                .values()
-                .map(|end| end.offset)
-                .max()
-                .unwrap_or_default(),
-            lives: ends
-                .into_iter()
-                .map(|(source, end)| (source, end.life))
-                .collect(),
+            end: ends.values().map(|end| end.offset).max().unwrap_or_default(),
+            lives: ends.into_iter().map(|(source, end)| (source, end.life)).collect(),
         }
     }
 
     /// Whether a load would change anything.
     pub fn is_ahead_of(&self, progress: &Progress) -> bool {
         self.end > progress.offset
-            || !self
-                .members
-                .iter()
-                .map(Member::progress)
-                .eq(progress.members.iter().cloned())
+            || !self.members.iter().map(Member::progress).eq(progress.members.iter().cloned())
     }
 
     /// Whether offsets counted under these lives still mean the same records.
     pub fn continues(&self, lives: &BTreeMap<String, u64>) -> bool {
-        self.lives
-            .iter()
-            .all(|(source, life)| lives.get(source).is_none_or(|known| known == life))
+        self.lives.iter().all(|(source, life)| lives.get(source).is_none_or(|known| known == life))
     }
 
     /// The members' columns, joined by name.
@@ -186,29 +159,19 @@ impl<'a> Plan<'a> {
                 let name = column_name(&field.name);
                 let index = *indexes.entry(dialect.fold(&name)).or_insert(columns.len());
                 match columns.get(index) {
-                    None => columns.push(Column {
-                        name,
-                        kind: field.kind,
-                    }),
+                    None => columns.push(Column { name, kind: field.kind }),
                     Some(column) if column.kind == field.kind && !own.contains(&index) => {}
                     Some(_) => return Err(self.conflict(member, &format!("column {}", field.name))),
                 }
                 own.push(index);
             }
-            let own_key: Vec<_> = layout
-                .key
-                .iter()
-                .filter_map(|&index| own.get(index).copied())
-                .collect();
+            let own_key: Vec<_> =
+                layout.key.iter().filter_map(|&index| own.get(index).copied()).collect();
             if own_key.is_empty() || *key.get_or_insert_with(|| own_key.clone()) != own_key {
                 return Err(self.conflict(member, "the key"));
             }
         }
-        Ok(TableSpec::new(
-            columns,
-            key.unwrap_or_default(),
-            self.route.fan_in,
-        ))
+        Ok(TableSpec::new(columns, key.unwrap_or_default(), self.route.fan_in))
     }
 
     fn conflict(&self, member: &Member<'_>, what: &str) -> Fault {

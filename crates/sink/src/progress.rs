@@ -28,10 +28,7 @@ pub(crate) struct MemberProgress {
 
 impl Progress {
     pub(crate) fn member(&self, origin: &Origin) -> Option<&MemberProgress> {
-        let index = self
-            .members
-            .binary_search_by(|member| member.origin.cmp(origin))
-            .ok()?;
+        let index = self.members.binary_search_by(|member| member.origin.cmp(origin)).ok()?;
         Some(&self.members[index])
     }
 }

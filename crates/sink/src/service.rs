@@ -39,16 +39,7 @@ pub fn run(
         let bus = KafkaBus::connect(config, destination)?;
         let sink = Sink::new(&config.name, destination, settings.memory);
         tracing::info!("sink started");
-        Session {
-            config,
-            tick: settings.tick(),
-            sink,
-            bus,
-            warehouse,
-            finish,
-            stop,
-        }
-        .run()
+        Session { config, tick: settings.tick(), sink, bus, warehouse, finish, stop }.run()
     })
 }
 
@@ -121,19 +112,13 @@ impl Session<'_> {
     fn shortfalls(&self) -> Option<Vec<String>> {
         let sources = &self.config.sources;
         let is_ours = |source: &str| sources.is_empty() || sources.contains_key(source);
-        let tables_in = |state| {
-            self.sink
-                .tables_in(state)
-                .filter(|row| is_ours(&row.origin.source))
-        };
+        let tables_in =
+            |state| self.sink.tables_in(state).filter(|row| is_ours(&row.origin.source));
         if let Some(outage) = self.sink.outage() {
             return (outage.code != "warehouse_locked").then(|| vec![outage.to_string()]);
         }
         let extractors_are_busy = tables_in(State::Copying).next().is_some()
-            || self
-                .sink
-                .sources()
-                .any(|(source, has_commands)| is_ours(source) && has_commands);
+            || self.sink.sources().any(|(source, has_commands)| is_ours(source) && has_commands);
         if tables_in(State::Loading).next().is_some()
             || (extractors_are_busy && matches!(self.finish, Finish::After(_)))
         {
@@ -147,9 +132,8 @@ impl Session<'_> {
                 row.reason.as_deref().unwrap_or("no reason given")
             )
         };
-        let silent = sources
-            .keys()
-            .filter(|name| !self.sink.sources().any(|(source, _)| source == *name));
+        let silent =
+            sources.keys().filter(|name| !self.sink.sources().any(|(source, _)| source == *name));
         let silent =
             silent.map(|name| format!("source {name} has published nothing: run its extractor"));
         Some(
@@ -174,14 +158,7 @@ impl KafkaBus {
         let control = Tail::open(&cluster, cluster.topics.control())?;
         let data = Reader::new(&cluster, &cluster.topics.group(destination))?;
         // A sink is no source, and has no generation.
-        let link = Link::new(
-            cluster,
-            control,
-            Writer {
-                source: "",
-                generation: 0,
-            },
-        )?;
+        let link = Link::new(cluster, control, Writer { source: "", generation: 0 })?;
         Ok(Self { link, data })
     }
 }
@@ -209,10 +186,7 @@ impl Bus for KafkaBus {
             id: format!("{:032x}", fastrand::u128(..)),
             command,
         };
-        self.link
-            .journal
-            .publish(commands.into_iter().map(record))
-            .map(drop)
+        self.link.journal.publish(commands.into_iter().map(record)).map(drop)
     }
 
     fn dead_letter(&mut self, letters: Vec<DeadLetter>) -> Result<(), Fault> {

@@ -5,9 +5,10 @@ use skidway_core::{Class, Fault, Ledger, Millis, Record};
 use skidway_warehouse::{Dialect, Loader, StatusRow, Warehouse};
 
 use crate::Bus;
-use crate::feed::{Feed, Rereads};
+use crate::feed::Feed;
 use crate::load::Tick;
 use crate::plan::{Plan, plans};
+use crate::rereads::Rereads;
 use crate::spool::SpillFile;
 use crate::standing::{Scene, Standing, awaiting_copy};
 
@@ -51,28 +52,16 @@ impl Sink {
 
     /// Takes the next record of a topic that is being followed.
     pub fn accept(&mut self, topic: &str, record: Record<'_>) -> Result<(), Fault> {
-        let Some(reading) = self
-            .feeds
-            .get_mut(topic)
-            .and_then(|feed| feed.reading.as_mut())
-        else {
+        let Some(reading) = self.feeds.get_mut(topic).and_then(|feed| feed.reading.as_mut()) else {
             return Ok(());
         };
         self.bytes_in_memory += reading.accept(record, &mut self.rereads);
-        if !self.goals.is_empty()
-            && self
-                .goals
-                .get(topic)
-                .is_some_and(|&goal| reading.next >= goal)
+        if !self.goals.is_empty() && self.goals.get(topic).is_some_and(|&goal| reading.next >= goal)
         {
             self.goals.remove(topic);
         }
         if self.bytes_in_memory > self.memory {
-            for reading in self
-                .feeds
-                .values_mut()
-                .filter_map(|feed| feed.reading.as_mut())
-            {
+            for reading in self.feeds.values_mut().filter_map(|feed| feed.reading.as_mut()) {
                 reading.spool.spill(&mut self.spill_file)?;
             }
             self.bytes_in_memory = 0;
@@ -88,6 +77,7 @@ impl Sink {
         now: Millis,
     ) -> Result<(), Fault> {
         bus.update(&mut self.ledger)?;
+        self.rereads.just_sent = false;
         self.goals.clear();
         let needs_a_look = |plan: &Plan<'_>| {
             self.feeds
@@ -102,21 +92,14 @@ impl Sink {
         }
 
         let (awaiting_copy, mut copies) = (awaiting_copy(&self.ledger), Vec::new());
-        for plan in plans(&self.ledger, |topic| {
-            self.feeds.get(topic).map(|feed| &feed.progress)
-        }) {
-            let Some(feed) = self
-                .feeds
-                .get_mut(plan.topic)
-                .filter(|feed| !feed.is_resting(now))
+        for plan in plans(&self.ledger, |topic| self.feeds.get(topic).map(|feed| &feed.progress)) {
+            let Some(feed) = self.feeds.get_mut(plan.topic).filter(|feed| !feed.is_resting(now))
             else {
                 continue;
             };
             let mut lost = || {
-                for member in plan
-                    .members
-                    .iter()
-                    .filter(|member| !awaiting_copy.contains(&member.origin))
+                for member in
+                    plan.members.iter().filter(|member| !awaiting_copy.contains(&member.origin))
                 {
                     let reason = format!(
                         "topic {} no longer has records that {} needs",
@@ -124,10 +107,7 @@ impl Sink {
                     );
                     copies.push((
                         member.origin.source.clone(),
-                        Command::Copy {
-                            table: member.origin.name.clone(),
-                            reason,
-                        },
+                        Command::Copy { table: member.origin.name.clone(), reason },
                     ));
                 }
             };
@@ -185,29 +165,14 @@ impl Sink {
     ) -> Result<(), Fault> {
         let (mut tables, mut rows) = (0, 0);
         self.adopt(&loader, bus, now)?;
-        for plan in plans(&self.ledger, |topic| {
-            self.feeds.get(topic).map(|feed| &feed.progress)
-        }) {
-            let Some(feed) = self
-                .feeds
-                .get_mut(plan.topic)
-                .filter(|feed| feed.has_read(&plan))
+        for plan in plans(&self.ledger, |topic| self.feeds.get(topic).map(|feed| &feed.progress)) {
+            let Some(feed) = self.feeds.get_mut(plan.topic).filter(|feed| feed.has_read(&plan))
             else {
                 continue;
             };
             let (rereads, destination) = (&mut self.rereads, &self.destination);
-            let mut tick = Tick {
-                loader: &mut loader,
-                dialect,
-                bus,
-                rereads,
-                destination,
-                now,
-            };
-            match (!feed.has_loaded(&plan))
-                .then(|| tick.load(&plan, feed))
-                .transpose()
-            {
+            let mut tick = Tick { loader: &mut loader, dialect, bus, rereads, destination, now };
+            match (!feed.has_loaded(&plan)).then(|| tick.load(&plan, feed)).transpose() {
                 Ok(loaded) => {
                     tables += usize::from(loaded.is_some());
                     rows += loaded.unwrap_or_default();
@@ -220,11 +185,7 @@ impl Sink {
             tracing::info!(tables, rows, "loaded");
         }
         self.review(now);
-        let rows: Vec<_> = self
-            .standings
-            .iter()
-            .map(|standing| standing.row.clone())
-            .collect();
+        let rows: Vec<_> = self.standings.iter().map(|standing| standing.row.clone()).collect();
         match loader.write_status(&self.pipeline, &rows) {
             Ok(()) => self.status_written = Some(rows),
             Err(fault) => self.note_outage(fault)?,
@@ -265,9 +226,7 @@ impl Sink {
     }
 
     fn plans(&self) -> Vec<Plan<'_>> {
-        plans(&self.ledger, |topic| {
-            self.feeds.get(topic).map(|feed| &feed.progress)
-        })
+        plans(&self.ledger, |topic| self.feeds.get(topic).map(|feed| &feed.progress))
     }
 
     /// Works out where every table stands.
@@ -278,13 +237,10 @@ impl Sink {
             .get(&self.destination)
             .into_iter()
             .flat_map(|report| &report.exceptions);
-        let mut previously_through: HashMap<_, _> = reported
-            .map(|table| (&table.origin, table.complete_through))
-            .collect();
+        let mut previously_through: HashMap<_, _> =
+            reported.map(|table| (&table.origin, table.complete_through)).collect();
         previously_through.extend(
-            self.standings
-                .iter()
-                .map(|Standing { row, .. }| (&row.origin, row.complete_through)),
+            self.standings.iter().map(|Standing { row, .. }| (&row.origin, row.complete_through)),
         );
         let scene = Scene {
             ledger: &self.ledger,
@@ -301,17 +257,9 @@ impl Sink {
 
     /// Time passing is no reason to write: an idle pipeline costs the warehouse nothing.
     fn status_is_stale(&self) -> bool {
-        let timeless = |row: &StatusRow| StatusRow {
-            complete_through: None,
-            ..row.clone()
-        };
-        let current = self
-            .standings
-            .iter()
-            .map(|standing| timeless(&standing.row));
-        self.status_written
-            .as_ref()
-            .is_none_or(|written| !written.iter().map(timeless).eq(current))
+        let timeless = |row: &StatusRow| StatusRow { complete_through: None, ..row.clone() };
+        let current = self.standings.iter().map(|standing| timeless(&standing.row));
+        self.status_written.as_ref().is_none_or(|written| !written.iter().map(timeless).eq(current))
     }
 
     /// Makes the next tick try every paused table.
@@ -329,25 +277,18 @@ impl Sink {
 
     /// The tables in a given state after the last load.
     pub fn tables_in(&self, state: State) -> impl Iterator<Item = &StatusRow> {
-        self.standings
-            .iter()
-            .map(|standing| &standing.row)
-            .filter(move |row| row.state == state)
+        self.standings.iter().map(|standing| &standing.row).filter(move |row| row.state == state)
     }
 
     /// The sources that have published a watermark, each with whether it has commands to act on.
     pub fn sources(&self) -> impl Iterator<Item = (&str, bool)> {
-        let heard = self
-            .ledger
-            .sources
-            .iter()
-            .filter(|(_, source)| source.watermark.is_some());
-        heard.map(|(name, source)| (name.as_str(), source.pending_commands().next().is_some()))
+        let heard = self.ledger.sources.iter().filter(|(_, source)| source.watermark.is_some());
+        heard.map(|(name, source)| {
+            (name.as_str(), self.rereads.just_sent || source.pending_commands().next().is_some())
+        })
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = (&str, i64)> {
-        self.feeds
-            .iter()
-            .map(|(topic, feed)| (topic.as_str(), feed.progress.offset))
+        self.feeds.iter().map(|(topic, feed)| (topic.as_str(), feed.progress.offset))
     }
 }

@@ -26,12 +26,7 @@ struct Block {
 #[derive(Debug)]
 enum Bytes {
     Memory(Vec<u8>),
-    Disk {
-        file: Arc<File>,
-        start: u64,
-        compressed: usize,
-        plain: usize,
-    },
+    Disk { file: Arc<File>, start: u64, compressed: usize, plain: usize },
 }
 
 /// The file that every spool spills into. It has no name, so even `kill -9` leaves nothing behind.
@@ -65,16 +60,9 @@ impl Spool {
     /// Returns the bytes of memory that the record takes.
     pub fn push(&mut self, record: Record<'_>) -> usize {
         let mut bytes = match self.blocks.pop_back() {
-            Some(Block {
-                bytes: Bytes::Memory(bytes),
-                ..
-            }) if bytes.len() < BLOCK_BYTES => bytes,
+            Some(Block { bytes: Bytes::Memory(bytes), .. }) if bytes.len() < BLOCK_BYTES => bytes,
             mut full => {
-                if let Some(Block {
-                    bytes: Bytes::Memory(bytes),
-                    ..
-                }) = &mut full
-                {
+                if let Some(Block { bytes: Bytes::Memory(bytes), .. }) = &mut full {
                     bytes.shrink_to_fit();
                 }
                 self.blocks.extend(full);
@@ -88,10 +76,7 @@ impl Spool {
             bytes.extend_from_slice(part.unwrap_or_default());
         }
         let added = bytes.len() - before;
-        self.blocks.push_back(Block {
-            last_offset: record.offset,
-            bytes: Bytes::Memory(bytes),
-        });
+        self.blocks.push_back(Block { last_offset: record.offset, bytes: Bytes::Memory(bytes) });
         added
     }
 
@@ -122,15 +107,9 @@ impl Spool {
             let unpacked;
             let mut rest = match &block.bytes {
                 Bytes::Memory(bytes) => bytes.as_slice(),
-                Bytes::Disk {
-                    file,
-                    start,
-                    compressed,
-                    plain,
-                } => {
+                Bytes::Disk { file, start, compressed, plain } => {
                     let mut packed = vec![0; *compressed];
-                    file.read_exact_at(&mut packed, *start)
-                        .map_err(disk_fault)?;
+                    file.read_exact_at(&mut packed, *start).map_err(disk_fault)?;
                     unpacked = zstd::bulk::decompress(&packed, *plain).map_err(disk_fault)?;
                     &unpacked
                 }
@@ -151,11 +130,7 @@ impl Spool {
 
     /// Frees the blocks that hold nothing from `offset` on.
     pub fn discard_below(&mut self, offset: i64) {
-        while self
-            .blocks
-            .pop_front_if(|block| block.last_offset < offset)
-            .is_some()
-        {}
+        while self.blocks.pop_front_if(|block| block.last_offset < offset).is_some() {}
     }
 }
 
@@ -165,21 +140,13 @@ fn next_record<'a>(rest: &mut &'a [u8]) -> Option<Record<'a>> {
         ABSENT => Some(None),
         length => rest.split_off(..length as usize).map(Some),
     };
-    Some(Record {
-        offset,
-        header: part()?,
-        key: part()?,
-        value: part()?,
-    })
+    Some(Record { offset, header: part()?, key: part()?, value: part()? })
 }
 
 fn disk_fault(error: io::Error) -> Fault {
     Fault::transient(
         "spill_failed",
-        format!(
-            "the sink cannot spill to {}: {error}",
-            std::env::temp_dir().display()
-        ),
+        format!("the sink cannot spill to {}: {error}", std::env::temp_dir().display()),
         "Free some space there, or set TMPDIR to a folder that has some.",
     )
 }
@@ -191,12 +158,8 @@ mod tests {
     #[test]
     fn records_come_back_in_order_from_disk_and_memory() {
         let value = vec![7; 300_000];
-        let record = |offset| Record {
-            offset,
-            header: None,
-            key: Some(&[][..]),
-            value: Some(&value[..]),
-        };
+        let record =
+            |offset| Record { offset, header: None, key: Some(&[][..]), value: Some(&value[..]) };
         let (mut spool, mut file) = (Spool::default(), SpillFile::default());
         for offset in 0..20 {
             spool.push(record(offset * 2));

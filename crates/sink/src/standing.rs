@@ -34,11 +34,7 @@ impl Scene<'_> {
         for plan in self.plans {
             let feed = self.feeds.get(plan.topic).unwrap_or(&unseen);
             let loaded = feed.has_loaded(plan);
-            seats.extend(
-                plan.members
-                    .iter()
-                    .map(|member| (&member.origin, Ok((feed, loaded)))),
-            );
+            seats.extend(plan.members.iter().map(|member| (&member.origin, Ok((feed, loaded)))));
             seats.extend(plan.outsiders.iter().map(|origin| (origin, Err(plan))));
         }
         let awaiting_copy = awaiting_copy(self.ledger);
@@ -51,11 +47,7 @@ impl Scene<'_> {
             let seat = seats.get(&origin);
             let feed = seat.and_then(|seat| seat.ok()).map(|(feed, _)| feed);
             let paused = |fault: &Fault| Some((State::Paused, Some(fault.to_string())));
-            let own = match (
-                seat,
-                &source.too_new,
-                feed.and_then(|feed| feed.pause.as_ref()),
-            ) {
+            let own = match (seat, &source.too_new, feed.and_then(|feed| feed.pause.as_ref())) {
                 (_, Some(too_new), _) => paused(&too_new.fault(Class::Table, "a control record")),
                 (Some(Err(plan)), ..) => paused(&taken(&origin, plan)),
                 (.., Some(pause)) => paused(&pause.fault),
@@ -68,9 +60,8 @@ impl Scene<'_> {
                 }
                 _ => None,
             };
-            let (state, reason) = own
-                .clone()
-                .unwrap_or_else(|| (status.state, status.reason.clone()));
+            let (state, reason) =
+                own.clone().unwrap_or_else(|| (status.state, status.reason.clone()));
             let name = feed.and_then(|feed| feed.table.clone());
             let complete_through = match state {
                 _ if name.is_none() => None,
@@ -82,18 +73,8 @@ impl Scene<'_> {
             let follows_source = own.is_none()
                 && dead_letters == 0
                 && (state == State::Live) == complete_through.is_some();
-            let row = StatusRow {
-                origin,
-                table: name,
-                state,
-                reason,
-                complete_through,
-            };
-            standings.push(Standing {
-                row,
-                dead_letters,
-                follows_source,
-            });
+            let row = StatusRow { origin, table: name, state, reason, complete_through };
+            standings.push(Standing { row, dead_letters, follows_source });
         }
         standings
     }
@@ -107,17 +88,9 @@ impl Scene<'_> {
     ) -> Report {
         let applied = self.ledger.sources.iter().filter_map(|(name, source)| {
             let (offset, watermark) = source.watermark.as_ref()?;
-            Some((
-                name.clone(),
-                Applied {
-                    offset: *offset,
-                    source_time: watermark.source_time,
-                },
-            ))
+            Some((name.clone(), Applied { offset: *offset, source_time: watermark.source_time }))
         });
-        let exception = |Standing {
-                             row, dead_letters, ..
-                         }: &Standing| TableReport {
+        let exception = |Standing { row, dead_letters, .. }: &Standing| TableReport {
             origin: row.origin.clone(),
             state: row.state,
             reason: row.reason.clone(),
@@ -144,10 +117,7 @@ pub(crate) fn awaiting_copy(ledger: &Ledger) -> HashSet<Origin> {
     for (source, entry) in &ledger.sources {
         for command in entry.pending_commands() {
             if let Command::Copy { table, .. } = command {
-                origins.insert(Origin {
-                    source: source.clone(),
-                    name: table.clone(),
-                });
+                origins.insert(Origin { source: source.clone(), name: table.clone() });
             }
         }
     }

@@ -21,18 +21,12 @@ struct Check {
 
 pub fn run(config: &Config, offline: bool, json: bool) -> Result<(), Failure> {
     // A config with a problem does not load, so this one has none.
-    let mut checks = vec![Check {
-        subject: "config".into(),
-        findings: Vec::new(),
-    }];
+    let mut checks = vec![Check { subject: "config".into(), findings: Vec::new() }];
     if !offline {
         let runtime = tokio::runtime::Runtime::new()?;
         for name in config.sources.keys() {
             let findings = runtime.block_on(skidway_extractor::check(config, name));
-            checks.push(Check {
-                subject: format!("source {name}"),
-                findings,
-            });
+            checks.push(Check { subject: format!("source {name}"), findings });
         }
         let kafka = Cluster::connect(config).and_then(|cluster| cluster.check_own_topics());
         checks.push(Check {
@@ -41,10 +35,7 @@ pub fn run(config: &Config, offline: bool, json: bool) -> Result<(), Failure> {
         });
         for (name, destination) in &config.destinations {
             let findings = Duckdb::new(&destination.duckdb).check();
-            checks.push(Check {
-                subject: format!("destination {name}"),
-                findings,
-            });
+            checks.push(Check { subject: format!("destination {name}"), findings });
         }
     }
     let problems = checks
@@ -53,10 +44,7 @@ pub fn run(config: &Config, offline: bool, json: bool) -> Result<(), Failure> {
         .filter(|finding| finding.is_problem())
         .count();
     if json {
-        print_json(&Report {
-            ok: problems == 0,
-            checks,
-        })?;
+        print_json(&Report { ok: problems == 0, checks })?;
     } else {
         print(&checks.iter().flat_map(lines).collect::<Vec<_>>().join("\n"))?;
     }
@@ -68,20 +56,10 @@ pub fn run(config: &Config, offline: bool, json: bool) -> Result<(), Failure> {
 }
 
 fn lines(Check { subject, findings }: &Check) -> Vec<String> {
-    let verdict = if findings.iter().any(Finding::is_problem) {
-        "FAILED"
-    } else {
-        "ok"
-    };
+    let verdict = if findings.iter().any(Finding::is_problem) { "FAILED" } else { "ok" };
     let line = |finding: &Finding| {
-        let level = if finding.is_problem() {
-            "problem"
-        } else {
-            "advice"
-        };
+        let level = if finding.is_problem() { "problem" } else { "advice" };
         format!("  {level}: {}", printable(&finding.to_string()))
     };
-    std::iter::once(format!("{subject}: {verdict}"))
-        .chain(findings.iter().map(line))
-        .collect()
+    std::iter::once(format!("{subject}: {verdict}")).chain(findings.iter().map(line)).collect()
 }

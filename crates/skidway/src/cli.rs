@@ -7,10 +7,7 @@ use crate::exit::Failure;
 
 /// Keeps warehouse tables equal to MySQL tables, through Kafka.
 #[derive(Debug, Parser)]
-#[command(
-    version,
-    after_help = "Exit codes: 0 good, 1 a failure, 2 bad usage or config."
-)]
+#[command(version, after_help = "Exit codes: 0 good, 1 a failure, 2 bad usage or config.")]
 pub struct Cli {
     /// The pipeline's YAML file
     #[arg(
@@ -95,9 +92,9 @@ pub fn select<'a, T>(
 ) -> Result<Vec<&'a str>, Failure> {
     let names: Vec<_> = all.keys().map(String::as_str).collect();
     match name {
-        _ if names.is_empty() => Err(Failure::usage(format!(
-            "the config has no {what}: add one under `{what}s`"
-        ))),
+        _ if names.is_empty() => {
+            Err(Failure::usage(format!("the config has no {what}: add one under `{what}s`")))
+        }
         None => Ok(names),
         Some(name) => match all.get_key_value(&name) {
             Some((name, _)) => Ok(vec![name]),

@@ -16,10 +16,7 @@ impl Failure {
     }
 
     pub fn usage(reason: impl Into<String>) -> Self {
-        Self {
-            code: 2,
-            reasons: vec![reason.into()],
-        }
+        Self { code: 2, reasons: vec![reason.into()] }
     }
 
     /// A service's last words go to its log, where a collector expects them.

@@ -20,10 +20,8 @@ use crate::exit::Failure;
 fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start();
-    let is_service = matches!(
-        cli.command,
-        Command::Extract { .. } | Command::Sink { .. } | Command::Run { .. }
-    );
+    let is_service =
+        matches!(cli.command, Command::Extract { .. } | Command::Sink { .. } | Command::Run { .. });
     match dispatch(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(is_service),
@@ -38,25 +36,15 @@ fn dispatch(Cli { config, command }: Cli) -> Result<(), Failure> {
         Command::Extract { source, until } => {
             services::run(&config, &sources(source)?, &[], until.until_caught_up)
         }
-        Command::Sink { destination, until } => services::run(
-            &config,
-            &[],
-            &destinations(destination)?,
-            until.until_caught_up,
-        ),
-        Command::Run { until } => services::run(
-            &config,
-            &sources(None)?,
-            &destinations(None)?,
-            until.until_caught_up,
-        ),
+        Command::Sink { destination, until } => {
+            services::run(&config, &[], &destinations(destination)?, until.until_caught_up)
+        }
+        Command::Run { until } => {
+            services::run(&config, &sources(None)?, &destinations(None)?, until.until_caught_up)
+        }
         Command::Check { offline, format } => check::run(&config, offline, format.json),
         Command::Status { format } => status::run(&config, format.json),
-        Command::Query {
-            sql,
-            destination,
-            format,
-        } => match destinations(destination)?[..] {
+        Command::Query { sql, destination, format } => match destinations(destination)?[..] {
             [name] => query::run(&config.destinations[name], &sql, format.json),
             _ => Err(Failure::usage(
                 "the config has several destinations: choose one with --destination",

@@ -22,26 +22,17 @@ pub fn run(destination: &Destination, sql: &str, json: bool) -> Result<(), Failu
     }
     let header = columns.into_iter().map(|column| column.name).collect();
     let texts = |row: Vec<Option<String>>| {
-        row.into_iter()
-            .map(|cell| cell.unwrap_or_else(|| "NULL".into()))
-            .collect()
+        row.into_iter().map(|cell| cell.unwrap_or_else(|| "NULL".into())).collect()
     };
-    print(&table(
-        &std::iter::once(header)
-            .chain(rows.into_iter().map(texts))
-            .collect::<Vec<_>>(),
-    ))
+    print(&table(&std::iter::once(header).chain(rows.into_iter().map(texts)).collect::<Vec<_>>()))
 }
 
 fn json_field((column, cell): (&AnswerColumn, Option<String>)) -> (String, Value) {
     let value = cell.map_or(Value::Null, |text| {
         // Infinity, and integers past 64 bits, stay text rather than be rounded.
         let is_exact = |value: &Value| !value.is_f64() || text.contains(['.', 'e']);
-        let scalar = column
-            .is_json_scalar
-            .then(|| text.parse::<Value>().ok())
-            .flatten()
-            .filter(is_exact);
+        let scalar =
+            column.is_json_scalar.then(|| text.parse::<Value>().ok()).flatten().filter(is_exact);
         scalar.unwrap_or(Value::String(text))
     });
     (column.name.clone(), value)

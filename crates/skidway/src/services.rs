@@ -30,24 +30,16 @@ pub fn run(
     let (interrupted, stop_extractors, stop_sinks) =
         (Signal::default(), Signal::default(), Signal::default());
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, interrupted) = (
-            runtime.block_on(async { signal(kind) })?,
-            interrupted.clone(),
-        );
+        let (mut signals, interrupted) =
+            (runtime.block_on(async { signal(kind) })?, interrupted.clone());
         runtime.spawn(async move { signals.recv().await.map(|()| interrupted.raise()) });
     }
 
     let caught_up: Vec<_> = sources.iter().map(|_| Signal::default()).collect();
     let extractors = sources.iter().zip(&caught_up).map(|(&name, caught_up)| {
-        let (config, name, runtime) = (
-            Arc::clone(&config),
-            name.to_owned(),
-            runtime.handle().clone(),
-        );
-        let ending = Ending {
-            caught_up: caught_up.clone(),
-            stop: stop_extractors.clone(),
-        };
+        let (config, name, runtime) =
+            (Arc::clone(&config), name.to_owned(), runtime.handle().clone());
+        let ending = Ending { caught_up: caught_up.clone(), stop: stop_extractors.clone() };
         std::thread::spawn(move || {
             let _span = tracing::info_span!("extractor", source = name).entered();
             skidway_extractor::run(&config, &name, &runtime, &ending)
@@ -60,12 +52,8 @@ pub fn run(
         (true, _) => Finish::After(caught_up.clone()),
     };
     let sinks = destinations.iter().map(|&name| {
-        let (config, name, finish, stop) = (
-            Arc::clone(&config),
-            name.to_owned(),
-            finish.clone(),
-            stop_sinks.clone(),
-        );
+        let (config, name, finish, stop) =
+            (Arc::clone(&config), name.to_owned(), finish.clone(), stop_sinks.clone());
         std::thread::spawn(move || {
             let _span = tracing::info_span!("sink", destination = name).entered();
             let mut warehouse = Duckdb::new(&config.destinations[&name].duckdb);
@@ -94,21 +82,13 @@ pub fn run(
     failures.extend(sink_failures);
     if until_caught_up {
         // A sink's account includes its extractors'.
-        failures.extend(if destinations.is_empty() {
-            paused
-        } else {
-            shortfalls
-        });
+        failures.extend(if destinations.is_empty() { paused } else { shortfalls });
     }
     if was_cut_short && failures.is_empty() {
         failures.push("stopped before it had caught up".into());
     }
     runtime.shutdown_background();
-    if failures.is_empty() {
-        Ok(())
-    } else {
-        Err(Failure::new(failures))
-    }
+    if failures.is_empty() { Ok(()) } else { Err(Failure::new(failures)) }
 }
 
 /// Returns the services' failures, and their reasons for not being caught up.

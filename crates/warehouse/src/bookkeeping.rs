@@ -64,10 +64,7 @@ pub(crate) const PROGRESS: OwnTable = OwnTable {
 
 impl OwnTable {
     pub fn name(&self, dialect: &dyn Dialect) -> PhysicalName {
-        PhysicalName {
-            schema: dialect.home_schema().to_owned(),
-            table: self.name.to_owned(),
-        }
+        PhysicalName { schema: dialect.home_schema().to_owned(), table: self.name.to_owned() }
     }
 
     pub fn sql_name(&self, dialect: &dyn Dialect) -> String {
@@ -75,45 +72,24 @@ impl OwnTable {
     }
 
     pub fn create(&self, dialect: &dyn Dialect, comment: &str) -> Vec<String> {
-        let columns = self
-            .columns
-            .iter()
-            .map(|&(name, kind)| Column::new(name, kind));
-        dialect.create_table(
-            &self.sql_name(dialect),
-            &definitions(dialect, columns),
-            comment,
-        )
+        let columns = self.columns.iter().map(|&(name, kind)| Column::new(name, kind));
+        dialect.create_table(&self.sql_name(dialect), &definitions(dialect, columns), comment)
     }
 
     pub fn staged_columns(&self) -> Vec<Staged> {
-        self.columns
-            .iter()
-            .map(|&(_, kind)| Staged::of(kind))
-            .collect()
+        self.columns.iter().map(|&(_, kind)| Staged::of(kind)).collect()
     }
 
     /// Replaces the rows whose first column is `owner` with what `select` gives.
     pub fn replace(&self, dialect: &dyn Dialect, owner: &str, select: &str) -> Vec<String> {
         let table = self.sql_name(dialect);
-        let names = list(
-            self.columns
-                .iter()
-                .map(|(name, _)| dialect.identifier(name)),
-        );
-        vec![
-            self.delete(dialect, owner),
-            format!("INSERT INTO {table} ({names}) {select}"),
-        ]
+        let names = list(self.columns.iter().map(|(name, _)| dialect.identifier(name)));
+        vec![self.delete(dialect, owner), format!("INSERT INTO {table} ({names}) {select}")]
     }
 
     pub fn delete(&self, dialect: &dyn Dialect, owner: &str) -> String {
         let column = dialect.identifier(self.columns[0].0);
-        format!(
-            "DELETE FROM {} WHERE {column} = {}",
-            self.sql_name(dialect),
-            dialect.text(owner)
-        )
+        format!("DELETE FROM {} WHERE {column} = {}", self.sql_name(dialect), dialect.text(owner))
     }
 
     pub fn select_staged(&self, dialect: &dyn Dialect, staging: &str) -> String {
@@ -123,11 +99,7 @@ impl OwnTable {
     }
 
     pub fn select_all(&self, dialect: &dyn Dialect) -> String {
-        let names = list(
-            self.columns
-                .iter()
-                .map(|(name, _)| dialect.identifier(name)),
-        );
+        let names = list(self.columns.iter().map(|(name, _)| dialect.identifier(name)));
         format!("SELECT {names} FROM {}", self.sql_name(dialect))
     }
 }

@@ -47,9 +47,7 @@ impl<'a> Loader<'a> {
         for (name, comment) in session.tables()? {
             survey.note(dialect, &name, comment.as_deref());
         }
-        survey.status_is_new = !survey
-            .tables
-            .contains_key(&STATUS.name(dialect).folded(dialect));
+        survey.status_is_new = !survey.tables.contains_key(&STATUS.name(dialect).folded(dialect));
         for own in [STATUS, PROGRESS] {
             let name = own.name(dialect);
             match survey.tables.get(&name.folded(dialect)) {
@@ -66,12 +64,7 @@ impl<'a> Loader<'a> {
                 survey.progress.insert(topic, progress);
             }
         }
-        Ok(Self {
-            dialect,
-            session,
-            survey,
-            now,
-        })
+        Ok(Self { dialect, session, survey, now })
     }
 
     pub fn place(&self, target: &Target, topic: &str) -> Result<Place<'_>, Fault> {
@@ -119,9 +112,7 @@ impl<'a> Loader<'a> {
             statements.extend((!fill.values.is_empty()).then(|| sql.fill(fill, self.now)));
         }
         statements.extend(key_may_differ.then(|| sql.delete_shared_keys()));
-        statements
-            .chunks(1)
-            .try_for_each(|statement| self.session.execute(statement))
+        statements.chunks(1).try_for_each(|statement| self.session.execute(statement))
     }
 
     /// Stages rows in the form that [`TableSpec`] describes, and returns the staging table.
@@ -140,20 +131,12 @@ impl<'a> Loader<'a> {
         spec: &TableSpec,
         staging: &str,
     ) -> Result<Vec<Refused>, Fault> {
-        let rows = self
-            .session
-            .query(&TableSql::new(self.dialect, name, spec).find_refused(staging))?;
+        let rows =
+            self.session.query(&TableSql::new(self.dialect, name, spec).find_refused(staging))?;
         let refused = |row: Vec<Option<String>>| {
             let [offset, index] = <[_; 2]>::try_from(row).ok()?;
-            let column = spec
-                .columns
-                .get(index?.parse::<usize>().ok()?)?
-                .name
-                .clone();
-            Some(Refused {
-                offset: offset?.parse().ok()?,
-                column,
-            })
+            let column = spec.columns.get(index?.parse::<usize>().ok()?)?.name.clone();
+            Some(Refused { offset: offset?.parse().ok()?, column })
         };
         Ok(rows.into_iter().filter_map(refused).collect())
     }
@@ -162,8 +145,7 @@ impl<'a> Loader<'a> {
     pub fn commit(&mut self, load: &Load<'_>) -> Result<(), Fault> {
         let sql = TableSql::new(self.dialect, load.name, load.spec);
         let mut statements = Vec::from_iter(
-            load.staging
-                .map(|staging| sql.merge(staging, load.except_offsets, self.now)),
+            load.staging.map(|staging| sql.merge(staging, load.except_offsets, self.now)),
         );
         statements.extend(sql.delete_below(load.floors));
         let values = format!(
@@ -178,8 +160,7 @@ impl<'a> Loader<'a> {
     pub fn write_status(&mut self, pipeline: &str, rows: &[StatusRow]) -> Result<(), Fault> {
         let now = self.now;
         let staging = self.session.stage(&STATUS.staged_columns(), &mut |write| {
-            rows.iter()
-                .try_for_each(|row| write(&row.cells(pipeline, now)))
+            rows.iter().try_for_each(|row| write(&row.cells(pipeline, now)))
         })?;
         self.session.execute(&STATUS.replace(
             self.dialect,

@@ -17,40 +17,24 @@ pub(crate) struct TableSql<'a> {
 
 impl<'a> TableSql<'a> {
     pub fn new(dialect: &'a dyn Dialect, name: &'a PhysicalName, spec: &'a TableSpec) -> Self {
-        Self {
-            dialect,
-            name,
-            spec,
-            table: dialect.table(name),
-        }
+        Self { dialect, name, spec, table: dialect.table(name) }
     }
 
     pub fn create(&self, comment: &str) -> Vec<String> {
-        let schema = format!(
-            "CREATE SCHEMA IF NOT EXISTS {}",
-            self.dialect.schema(&self.name.schema)
-        );
+        let schema =
+            format!("CREATE SCHEMA IF NOT EXISTS {}", self.dialect.schema(&self.name.schema));
         let columns = definitions(self.dialect, self.spec.stored_columns());
-        [
-            vec![schema],
-            self.dialect.create_table(&self.table, &columns, comment),
-        ]
-        .concat()
+        [vec![schema], self.dialect.create_table(&self.table, &columns, comment)].concat()
     }
 
     /// Adds and retypes columns. A column that the source no longer has keeps its data.
     pub fn evolve(&self, existing: &[(String, String)]) -> Vec<String> {
         let mut statements = Vec::new();
         for column in self.spec.stored_columns() {
-            let (name, wanted) = (
-                self.quote(&column.name),
-                self.dialect.column_type(column.kind),
-            );
+            let (name, wanted) = (self.quote(&column.name), self.dialect.column_type(column.kind));
             match find_column(self.dialect, existing, &column.name) {
-                None => statements.push(format!(
-                    "ALTER TABLE {} ADD COLUMN {name} {wanted}",
-                    self.table
-                )),
+                None => statements
+                    .push(format!("ALTER TABLE {} ADD COLUMN {name} {wanted}", self.table)),
                 Some(found) if found != wanted => {
                     statements.extend(self.dialect.retype(&self.table, &name, &wanted))
                 }
@@ -63,11 +47,7 @@ impl<'a> TableSql<'a> {
     /// Brings stored rows to a newer shape. The shape number on each row guards against a repeat.
     pub fn fill(&self, fill: &Fill<'_>, now: Millis) -> String {
         let values = fill.values.iter().map(|(column, cell)| {
-            format!(
-                "{} = {}",
-                self.quote(&column.name),
-                self.dialect.literal(column.kind, cell)
-            )
+            format!("{} = {}", self.quote(&column.name), self.dialect.literal(column.kind, cell))
         });
         let shape = self.quote(SHAPE);
         format!(
@@ -84,12 +64,7 @@ impl<'a> TableSql<'a> {
     /// After a change of key, old rows may share a new key, and a MERGE would keep them all.
     /// The copy that follows brings back the one that is real.
     pub fn delete_shared_keys(&self) -> String {
-        let key = || {
-            self.spec
-                .key
-                .iter()
-                .map(|&index| self.quote(&self.spec.columns[index].name))
-        };
+        let key = || self.spec.key.iter().map(|&index| self.quote(&self.spec.columns[index].name));
         format!(
             "DELETE FROM {table} AS T WHERE EXISTS (SELECT 1 FROM \
              (SELECT {key} FROM {table} GROUP BY {key} HAVING COUNT(*) > 1) AS S WHERE {same})",
@@ -103,16 +78,11 @@ impl<'a> TableSql<'a> {
     pub fn merge(&self, staging: &str, except_offsets: &[i64], now: Millis) -> String {
         let count = self.spec.columns.len();
         let [seq, shape, deleted, offset] = [0, 1, 2, 3].map(|index| format!("c{}", count + index));
-        let converted = self
-            .conversions()
-            .enumerate()
-            .map(|(index, value)| format!("{value} AS v{index}"));
+        let converted =
+            self.conversions().enumerate().map(|(index, value)| format!("{value} AS v{index}"));
         let filter = match except_offsets {
             [] => "TRUE".to_owned(),
-            offsets => format!(
-                "{offset} NOT IN ({})",
-                list(offsets.iter().map(i64::to_string))
-            ),
+            offsets => format!("{offset} NOT IN ({})", list(offsets.iter().map(i64::to_string))),
         };
         let source = format!(
             "SELECT {}, {seq} AS v{count}, {shape} AS v{}, {} AS v{}, {deleted} AS deleted FROM \
@@ -124,15 +94,10 @@ impl<'a> TableSql<'a> {
             count + 2,
             list(self.spec.key.iter().map(|index| format!("c{index}"))),
         );
-        let names: Vec<_> = self
-            .spec
-            .stored_columns()
-            .map(|column| self.quote(&column.name))
-            .collect();
-        let changeable = names
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !self.spec.key.contains(index));
+        let names: Vec<_> =
+            self.spec.stored_columns().map(|column| self.quote(&column.name)).collect();
+        let changeable =
+            names.iter().enumerate().filter(|(index, _)| !self.spec.key.contains(index));
         format!(
             "MERGE INTO {} AS T USING ({source}) AS S ON {} \
              WHEN MATCHED AND {newer} AND S.deleted = 1 THEN DELETE \
@@ -140,10 +105,7 @@ impl<'a> TableSql<'a> {
              WHEN NOT MATCHED AND S.deleted = 0 THEN INSERT ({}) VALUES ({})",
             self.table,
             join(
-                self.spec
-                    .key
-                    .iter()
-                    .map(|&index| format!("T.{} = S.v{index}", names[index])),
+                self.spec.key.iter().map(|&index| format!("T.{} = S.v{index}", names[index])),
                 " AND "
             ),
             list(changeable.map(|(index, name)| format!("{name} = S.v{index}"))),
@@ -171,19 +133,10 @@ impl<'a> TableSql<'a> {
 
     pub fn delete_below(&self, floors: &[Floor<'_>]) -> Vec<String> {
         let below = |floor: &Floor<'_>| {
-            format!(
-                "({}{} < '{}')",
-                self.within(floor.origin),
-                self.quote(SEQ),
-                floor.stamp
-            )
+            format!("({}{} < '{}')", self.within(floor.origin), self.quote(SEQ), floor.stamp)
         };
         let statement = |floors: &[Floor<'_>]| {
-            format!(
-                "DELETE FROM {} WHERE {}",
-                self.table,
-                join(floors.iter().map(below), " OR ")
-            )
+            format!("DELETE FROM {} WHERE {}", self.table, join(floors.iter().map(below), " OR "))
         };
         floors.chunks(FLOORS_PER_STATEMENT).map(statement).collect()
     }
@@ -216,19 +169,12 @@ pub(crate) fn find_column<'a>(
     name: &str,
 ) -> Option<&'a str> {
     let name = dialect.fold(name);
-    existing
-        .iter()
-        .find(|(known, _)| dialect.fold(known) == name)
-        .map(|(_, found)| found.as_str())
+    existing.iter().find(|(known, _)| dialect.fold(known) == name).map(|(_, found)| found.as_str())
 }
 
 pub(crate) fn definitions(dialect: &dyn Dialect, columns: impl Iterator<Item = Column>) -> String {
     list(columns.map(|column| {
-        format!(
-            "{} {}",
-            dialect.identifier(&column.name),
-            dialect.column_type(column.kind)
-        )
+        format!("{} {}", dialect.identifier(&column.name), dialect.column_type(column.kind))
     }))
 }
 

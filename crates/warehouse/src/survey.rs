@@ -41,10 +41,8 @@ impl Survey {
         name: &PhysicalName,
         comment: Option<&str>,
     ) {
-        self.tables.insert(
-            name.folded(dialect),
-            stored::decode(comment.unwrap_or_default().as_bytes()),
-        );
+        self.tables
+            .insert(name.folded(dialect), stored::decode(comment.unwrap_or_default().as_bytes()));
     }
 
     pub fn place(
@@ -53,28 +51,17 @@ impl Survey {
         target: &Target,
         topic: &str,
     ) -> Result<Place<'_>, Fault> {
-        let ours = Ok(Mark::SkidwayTarget {
-            target: target.clone(),
-            topic: topic.to_owned(),
-        });
+        let ours = Ok(Mark::SkidwayTarget { target: target.clone(), topic: topic.to_owned() });
         let candidates = PhysicalName::candidates(dialect, target);
         let mark = |name: &PhysicalName| self.tables.get(&name.folded(dialect));
         if let Some(name) = candidates.iter().find(|name| mark(name) == Some(&ours)) {
             let progress = self.progress.get(topic).map(String::as_str);
-            return Ok(Place {
-                name: name.clone(),
-                exists: true,
-                progress,
-            });
+            return Ok(Place { name: name.clone(), exists: true, progress });
         }
         let is_another_targets = |name| matches!(mark(name), Some(Ok(Mark::SkidwayTarget { target: other, .. })) if other != target);
         let name = &candidates[usize::from(is_another_targets(&candidates[0]))];
         match mark(name) {
-            None => Ok(Place {
-                name: name.clone(),
-                exists: false,
-                progress: None,
-            }),
+            None => Ok(Place { name: name.clone(), exists: false, progress: None }),
             Some(Err(too_new @ Unreadable::TooNew(_))) => {
                 Err(too_new.fault(Class::Table, &format!("table {name}")))
             }

@@ -11,10 +11,7 @@ pub(crate) const SEQ: &str = "_skidway_seq";
 pub(crate) const SHAPE: &str = "_skidway_shape";
 pub(crate) const LOADED_AT: &str = "_skidway_loaded_at";
 pub(crate) const ORIGIN: [&str; 3] = ["_skidway_source", "_skidway_database", "_skidway_table"];
-pub(crate) const BIGINT: Kind = Kind::Int {
-    bytes: 8,
-    unsigned: false,
-};
+pub(crate) const BIGINT: Kind = Kind::Int { bytes: 8, unsigned: false };
 
 /// A table as the warehouse names it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,23 +26,11 @@ impl PhysicalName {
         let schema = unreserved(&target.schema, dialect.is_reserved_schema(&target.schema));
         let table = unreserved(&target.table, false);
         let replacement = format!("{table}_{}", short_hash(&[&target.schema, &target.table]));
-        [
-            Self {
-                schema: schema.clone(),
-                table,
-            },
-            Self {
-                schema,
-                table: replacement,
-            },
-        ]
+        [Self { schema: schema.clone(), table }, Self { schema, table: replacement }]
     }
 
     pub(crate) fn folded(&self, dialect: &dyn Dialect) -> Self {
-        Self {
-            schema: dialect.fold(&self.schema),
-            table: dialect.fold(&self.table),
-        }
+        Self { schema: dialect.fold(&self.schema), table: dialect.fold(&self.table) }
     }
 }
 
@@ -76,10 +61,7 @@ pub struct Column {
 
 impl Column {
     pub(crate) fn new(name: &str, kind: Kind) -> Self {
-        Self {
-            name: name.to_owned(),
-            kind,
-        }
+        Self { name: name.to_owned(), kind }
     }
 }
 
@@ -99,33 +81,18 @@ impl TableSpec {
             key.extend(columns.len()..columns.len() + ORIGIN.len());
             columns.extend(ORIGIN.map(|name| Column::new(name, Kind::Text)));
         }
-        Self {
-            columns,
-            key,
-            fan_in,
-        }
+        Self { columns, key, fan_in }
     }
 
     pub(crate) fn stored_columns(&self) -> impl Iterator<Item = Column> {
-        let own = [
-            (SEQ, Kind::Text),
-            (SHAPE, BIGINT),
-            (LOADED_AT, Kind::Timestamp),
-        ];
-        self.columns
-            .iter()
-            .cloned()
-            .chain(own.map(|(name, kind)| Column::new(name, kind)))
+        let own = [(SEQ, Kind::Text), (SHAPE, BIGINT), (LOADED_AT, Kind::Timestamp)];
+        self.columns.iter().cloned().chain(own.map(|(name, kind)| Column::new(name, kind)))
     }
 
     /// A staged row is its columns, then its sort key, shape number, 1 if deleted, and offset.
     pub(crate) fn staged_columns(&self) -> Vec<Staged> {
         let tail = [Staged::Text, Staged::Int, Staged::Int, Staged::Int];
-        self.columns
-            .iter()
-            .map(|column| Staged::of(column.kind))
-            .chain(tail)
-            .collect()
+        self.columns.iter().map(|column| Staged::of(column.kind)).chain(tail).collect()
     }
 }
 
@@ -142,10 +109,7 @@ pub enum Staged {
 impl Staged {
     pub fn of(kind: Kind) -> Self {
         match kind {
-            Kind::Int {
-                bytes: 8,
-                unsigned: true,
-            }
+            Kind::Int { bytes: 8, unsigned: true }
             | Kind::Bit
             | Kind::Decimal { .. }
             | Kind::Text

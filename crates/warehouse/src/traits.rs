@@ -71,11 +71,7 @@ pub trait Dialect: Sync {
     fn retype(&self, table: &str, column: &str, to: &str) -> Vec<String>;
 
     fn table(&self, name: &PhysicalName) -> String {
-        format!(
-            "{}.{}",
-            self.schema(&name.schema),
-            self.identifier(&name.table)
-        )
+        format!("{}.{}", self.schema(&name.schema), self.identifier(&name.table))
     }
 
     fn literal(&self, kind: Kind, cell: &Cell<'_>) -> String {

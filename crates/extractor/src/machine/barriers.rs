@@ -83,43 +83,27 @@ impl Extractor {
     /// Floors and states, then the checkpoint, then the watermark: a crash between any two loses nothing.
     pub(super) fn resolve_barriers(&mut self) {
         while self.outbox.resolve_barrier() {
-            let Some(Pending {
-                notices,
-                checkpoint,
-                watermark,
-                lanes,
-                caught_up,
-            }) = self.barriers.pending.pop_front()
+            let Some(Pending { notices, checkpoint, watermark, lanes, caught_up }) =
+                self.barriers.pending.pop_front()
             else {
                 return;
             };
             let topics = self.topics.open[..lanes].iter().enumerate();
             let ends = topics.map(|(lane, topic)| {
-                (
-                    topic,
-                    TopicEnd {
-                        offset: self.outbox.settled_end(lane),
-                        life: topic.life,
-                    },
-                )
+                (topic, TopicEnd { offset: self.outbox.settled_end(lane), life: topic.life })
             });
             if !notices.is_empty() {
                 self.actions.push_back(Action::Announce(notices));
             }
             if let Some(mut checkpoint) = checkpoint {
-                checkpoint.stream.topics = ends
-                    .clone()
-                    .map(|(topic, end)| (topic.target.clone(), end))
-                    .collect();
+                checkpoint.stream.topics =
+                    ends.clone().map(|(topic, end)| (topic.target.clone(), end)).collect();
                 self.copies.stored_run = checkpoint.stream.run;
                 self.actions.push_back(Action::Store(checkpoint));
             }
             if let Some(mut watermark) = watermark {
-                watermark.topics = ends
-                    .map(|(topic, end)| (topic.name.to_string(), end))
-                    .collect();
-                self.actions
-                    .push_back(Action::Announce(vec![Notice::Watermark(watermark)]));
+                watermark.topics = ends.map(|(topic, end)| (topic.name.to_string(), end)).collect();
+                self.actions.push_back(Action::Announce(vec![Notice::Watermark(watermark)]));
             }
             self.barriers.caught_up |= caught_up;
             self.next_chores = 0;
@@ -132,21 +116,18 @@ impl Extractor {
 
     fn cut_barrier(&mut self) {
         let mut notices = std::mem::take(&mut self.barriers.notices);
-        let dirty = std::mem::take(&mut self.barriers.dirty);
+        let mut dirty = std::mem::take(&mut self.barriers.dirty);
+        dirty.sort_unstable();
         for name in &dirty {
             let Some(tracked) = self.tables.get_mut(name) else {
                 continue;
             };
             tracked.dirty = false;
-            if let Some(status) = tracked
-                .status()
-                .filter(|status| tracked.published.as_ref() != Some(status))
+            if let Some(status) =
+                tracked.status().filter(|status| tracked.published.as_ref() != Some(status))
             {
                 tracked.published = Some(status.clone());
-                notices.push(Notice::Table {
-                    table: name.clone(),
-                    status,
-                });
+                notices.push(Notice::Table { table: name.clone(), status });
             }
         }
         let watermark = self.may_publish_watermarks().then(|| Watermark {
@@ -188,11 +169,7 @@ impl Extractor {
         let save = |name| {
             let tracked = self.tables.get(&name)?;
             let model = tracked.form.as_ref().map(|form| Arc::clone(&form.model));
-            Some(SavedTable {
-                name,
-                table: tracked.table.clone(),
-                model,
-            })
+            Some(SavedTable { name, table: tracked.table.clone(), model })
         };
         let stream = StreamState {
             epoch: self.epoch,
@@ -202,10 +179,6 @@ impl Extractor {
             open_xa: self.open_xa.clone(),
             topics: Vec::new(),
         };
-        Checkpoint {
-            stream,
-            tables: names.into_iter().filter_map(save).collect(),
-            is_whole,
-        }
+        Checkpoint { stream, tables: names.into_iter().filter_map(save).collect(), is_whole }
     }
 }

@@ -28,11 +28,7 @@ impl Extractor {
 
     pub fn described(&mut self, name: &TableName, description: Result<Description, Fault>) {
         let backfill = (self.settings.capture)(name).is_none_or(|settings| settings.backfill);
-        let Description {
-            model,
-            at,
-            estimated_rows,
-        } = match description {
+        let Description { model, at, estimated_rows } = match description {
             Ok(description) => description,
             Err(fault) => return self.fail(name, &fault),
         };
@@ -66,11 +62,7 @@ impl Extractor {
             _ if fault.code == "topic_lost" => Phase::Unread { reason },
             _ => Phase::Paused { reason },
         };
-        if self
-            .tables
-            .get(name)
-            .is_some_and(|tracked| tracked.table.phase != phase)
-        {
+        if self.tables.get(name).is_some_and(|tracked| tracked.table.phase != phase) {
             tracing::warn!(table = %name, code = fault.code, "table paused: {fault}");
         }
         self.retire(name, phase);
@@ -85,12 +77,8 @@ impl Extractor {
         if self.has_reached_start_head() && self.next_listing.is_none_or(|due| self.now >= due) {
             self.actions.push_back(Action::List);
         }
-        let due = self
-            .unread
-            .iter()
-            .filter(|name| self.tables[*name].retry_at <= self.now);
-        self.actions
-            .extend(due.take(DESCRIBED_AT_ONCE).cloned().map(Action::Describe));
+        let due = self.unread.iter().filter(|name| self.tables[*name].retry_at <= self.now);
+        self.actions.extend(due.take(DESCRIBED_AT_ONCE).cloned().map(Action::Describe));
     }
 
     /// Starts tracking the table if the config captures it.
@@ -105,12 +93,7 @@ impl Extractor {
 
     /// Gives up what is known of the table's columns, and has them read soon.
     pub(super) fn forget(&mut self, name: &TableName, reason: &str) {
-        self.retire(
-            name,
-            Phase::Unread {
-                reason: reason.to_owned(),
-            },
-        );
+        self.retire(name, Phase::Unread { reason: reason.to_owned() });
         self.unread.insert(name.clone());
     }
 
@@ -152,9 +135,8 @@ impl Extractor {
         let (now, mut at) = (self.now, self.boundary());
         // Later than the boundary before this transaction, which a watermark may name.
         at.position.offset += u64::from(self.is_in_transaction());
-        let Some(tracked) = self
-            .edit(name)
-            .filter(|tracked| tracked.table.phase == Phase::Streaming)
+        let Some(tracked) =
+            self.edit(name).filter(|tracked| tracked.table.phase == Phase::Streaming)
         else {
             return;
         };
@@ -187,12 +169,7 @@ impl Extractor {
         let tracked = self.tables.get_mut(name)?;
         let target = tracked.table.route.target.clone();
         tracked.lane = self.topics.lane(&target);
-        tracked.form = Some(Arc::new(Form {
-            shape: tracked.table.shape,
-            target,
-            model,
-            layout,
-        }));
+        tracked.form = Some(Arc::new(Form { shape: tracked.table.shape, target, model, layout }));
         tracked.form.clone()
     }
 }

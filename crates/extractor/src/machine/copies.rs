@@ -29,11 +29,7 @@ pub(super) struct Copies {
 
 impl Copies {
     pub fn new(run: u64) -> Self {
-        Self {
-            run,
-            stored_run: run,
-            ..Self::default()
-        }
+        Self { run, stored_run: run, ..Self::default() }
     }
 }
 
@@ -59,11 +55,7 @@ impl Extractor {
     pub(super) fn want_copy(&mut self, name: &TableName, reason: &str) {
         let position = self.position();
         // Any other table is copied when its catalog entry has been read.
-        let Some(tracked) = self
-            .tables
-            .get(name)
-            .filter(|tracked| tracked.form.is_some())
-        else {
+        let Some(tracked) = self.tables.get(name).filter(|tracked| tracked.form.is_some()) else {
             return;
         };
         if tracked.table.copy.is_none() {
@@ -84,9 +76,8 @@ impl Extractor {
     }
 
     fn want_reread(&mut self, name: &TableName, keys: Vec<skidway_core::stored::Hex>) {
-        let Some(tracked) = self
-            .edit(name)
-            .filter(|tracked| tracked.form.is_some() && !keys.is_empty())
+        let Some(tracked) =
+            self.edit(name).filter(|tracked| tracked.form.is_some() && !keys.is_empty())
         else {
             return;
         };
@@ -118,19 +109,10 @@ impl Extractor {
         let is_waiting = |name: &&TableName| {
             let table = &self.tables[*name].table;
             let copy_waits = table.copy.as_ref().is_some_and(|copy| copy.began.is_none());
-            let reread_waits = table
-                .reread
-                .as_ref()
-                .is_some_and(|reread| reread.run.is_none());
+            let reread_waits = table.reread.as_ref().is_some_and(|reread| reread.run.is_none());
             (copy_waits || reread_waits) && self.position() >= table.valid_from
         };
-        let waiting: Vec<_> = self
-            .copies
-            .wanted
-            .iter()
-            .filter(is_waiting)
-            .cloned()
-            .collect();
+        let waiting: Vec<_> = self.copies.wanted.iter().filter(is_waiting).cloned().collect();
         if waiting.is_empty() {
             return;
         }
@@ -157,23 +139,14 @@ impl Extractor {
         };
         let table = &mut tracked.table;
         table.reread.take_if(|reread| reread.keys.is_empty());
-        let floor = table
-            .copy
-            .take_if(|copy| copy.ranges.is_empty())
-            .and_then(|copy| copy.began);
-        let (is_done, rows) = (
-            table.copy.is_none() && table.reread.is_none(),
-            table.copied_rows,
-        );
+        let floor = table.copy.take_if(|copy| copy.ranges.is_empty()).and_then(|copy| copy.began);
+        let (is_done, rows) = (table.copy.is_none() && table.reread.is_none(), table.copied_rows);
         if is_done && tracked.misfits == 0 {
             tracked.probes.reset();
         }
         if let Some(stamp) = floor {
             tracing::info!(table = %name, rows, "copied");
-            self.barriers.notices.push(Notice::Floor {
-                table: name.clone(),
-                stamp,
-            });
+            self.barriers.notices.push(Notice::Floor { table: name.clone(), stamp });
         }
         if is_done {
             self.copies.wanted.remove(name);

@@ -34,11 +34,7 @@ pub struct Job {
 #[derive(Debug)]
 pub enum Work {
     /// Answer with what a [`crate::ChunkBuilder`] makes of the rows.
-    Read {
-        read: Read,
-        stamp: SortKey,
-        max_bytes: usize,
-    },
+    Read { read: Read, stamp: SortKey, max_bytes: usize },
     /// Find the key that is `skip` rows on, so that what precedes it can be read in parallel.
     Split { after: Option<Cursor>, skip: u64 },
 }
@@ -106,12 +102,7 @@ impl Extractor {
         while self.copies.jobs.len() < self.settings.parallel && self.now >= self.copies.next_job {
             // Idle tables first, so that one large table does not keep the rest waiting.
             let is_idle = |name: &&TableName| self.tasks_of(name).next().is_none();
-            let mut names = self
-                .copies
-                .wanted
-                .iter()
-                .filter(is_idle)
-                .chain(&self.copies.wanted);
+            let mut names = self.copies.wanted.iter().filter(is_idle).chain(&self.copies.wanted);
             let Some((name, (task, run))) =
                 names.find_map(|name| Some((name.clone(), self.next_task(name)?)))
             else {
@@ -127,11 +118,8 @@ impl Extractor {
     /// Fills each place whose chunk has been read, once no DDL can have come before that read.
     pub(super) fn fill_places(&mut self) {
         let position = self.position();
-        let is_due = |job: &Running| {
-            job.result
-                .as_ref()
-                .is_some_and(|(_, chunk)| chunk.head <= position)
-        };
+        let is_due =
+            |job: &Running| job.result.as_ref().is_some_and(|(_, chunk)| chunk.head <= position);
         while let Some((&id, _)) = self.copies.jobs.iter().find(|(_, job)| is_due(job)) {
             let job = self.copies.jobs.remove(&id);
             let Some(Running {
@@ -159,10 +147,7 @@ impl Extractor {
             (is_full || self.now > job.started + PATIENCE)
                 && self.outbox.holds_back_records(job.lane, **id)
         });
-        for (id, name) in slow
-            .map(|(id, job)| (*id, job.table.clone()))
-            .collect::<Vec<_>>()
-        {
+        for (id, name) in slow.map(|(id, job)| (*id, job.table.clone())).collect::<Vec<_>>() {
             tracing::debug!(table = %name, "gave up a chunk's place");
             self.abandon(id);
             if let Some(tracked) = self.tables.get_mut(&name) {
@@ -172,16 +157,8 @@ impl Extractor {
     }
 
     pub(super) fn abandon_jobs(&mut self, name: &TableName) {
-        let of_table = self
-            .copies
-            .jobs
-            .iter()
-            .filter(|(_, job)| job.table == *name);
-        of_table
-            .map(|(id, _)| *id)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|id| self.abandon(id));
+        let of_table = self.copies.jobs.iter().filter(|(_, job)| job.table == *name);
+        of_table.map(|(id, _)| *id).collect::<Vec<_>>().into_iter().for_each(|id| self.abandon(id));
     }
 
     pub(super) fn abandon(&mut self, id: JobId) {
@@ -205,16 +182,12 @@ impl Extractor {
 
     /// The table's next task, and its run.
     fn next_task(&self, name: &TableName) -> Option<(Task, u64)> {
-        let Tracked { table, reads, .. } = self
-            .tables
-            .get(name)
-            .filter(|tracked| tracked.retry_at <= self.now)?;
+        let Tracked { table, reads, .. } =
+            self.tables.get(name).filter(|tracked| tracked.retry_at <= self.now)?;
         let is_stored = |run: &u64| *run <= self.copies.stored_run;
         if let Some(reread) = &table.reread
             && let Some(run) = reread.run.filter(is_stored)
-            && !self
-                .tasks_of(name)
-                .any(|task| matches!(task, Task::Keys(_)))
+            && !self.tasks_of(name).any(|task| matches!(task, Task::Keys(_)))
         {
             return Some((
                 Task::Keys(reread.keys.iter().take(KEYS_PER_READ).cloned().collect()),
@@ -231,30 +204,15 @@ impl Extractor {
         // Most tables end within their first chunk, and are never split.
         let is_open_tail = range.after.is_some() && range.through.is_none();
         let splits = is_open_tail && !reads.unsplittable && self.settings.parallel > 1;
-        Some((
-            if splits {
-                Task::Split(range)
-            } else {
-                Task::Range(range)
-            },
-            run,
-        ))
+        Some((if splits { Task::Split(range) } else { Task::Range(range) }, run))
     }
 
     fn start_job(&mut self, name: TableName, task: Task, run: u64) {
         self.copies.last_job += 1;
-        let (id, stamp, chunk_rows) = (
-            self.copies.last_job,
-            self.boundary().sort_key(run),
-            self.settings.chunk_rows,
-        );
-        let Some(Tracked {
-            form: Some(form),
-            lane: Some(lane),
-            changed_at,
-            reads,
-            ..
-        }) = self.tables.get_mut(&name)
+        let (id, stamp, chunk_rows) =
+            (self.copies.last_job, self.boundary().sort_key(run), self.settings.chunk_rows);
+        let Some(Tracked { form: Some(form), lane: Some(lane), changed_at, reads, .. }) =
+            self.tables.get_mut(&name)
         else {
             self.copies.wanted.remove(&name);
             return;
@@ -276,23 +234,16 @@ impl Extractor {
                 selection,
                 fence: fence.clone(),
             };
-            Work::Read {
-                read,
-                stamp,
-                max_bytes,
-            }
+            Work::Read { read, stamp, max_bytes }
         };
         let work = match task.clone() {
-            Task::Range(KeyRange { after, through }) => read(Selection::Range {
-                after,
-                through,
-                limit: reads.limit,
-            }),
+            Task::Range(KeyRange { after, through }) => {
+                read(Selection::Range { after, through, limit: reads.limit })
+            }
             Task::Keys(keys) => read(Selection::Keys(keys.into_iter().map(|key| key.0).collect())),
-            Task::Split(KeyRange { after, .. }) => Work::Split {
-                after,
-                skip: reads.limit * CHUNKS_PER_RANGE,
-            },
+            Task::Split(KeyRange { after, .. }) => {
+                Work::Split { after, skip: reads.limit * CHUNKS_PER_RANGE }
+            }
         };
         self.actions.push_back(Action::Run(Job {
             id,
@@ -320,10 +271,7 @@ impl Extractor {
             && let Some(tail) = copy.ranges.last_mut().filter(|tail| *tail == range)
         {
             tail.through.clone_from(&at);
-            copy.ranges.push(KeyRange {
-                after: at,
-                through: None,
-            });
+            copy.ranges.push(KeyRange { after: at, through: None });
         }
     }
 
@@ -334,10 +282,8 @@ impl Extractor {
         batch: &Batch,
         resume_after: Option<Cursor>,
     ) {
-        let (max_bytes, chunk_rows) = (
-            self.settings.chunk_memory / self.settings.parallel,
-            self.settings.chunk_rows,
-        );
+        let (max_bytes, chunk_rows) =
+            (self.settings.chunk_memory / self.settings.parallel, self.settings.chunk_rows);
         let Some(Tracked { table, reads, .. }) = self.edit(name) else {
             return;
         };
@@ -368,10 +314,7 @@ impl Extractor {
     /// A read may fail only because the stream has yet to show some DDL, so it is tried again first.
     fn read_failed(&mut self, name: &TableName, fault: Fault) {
         let now = self.now;
-        let Some(Tracked {
-            reads, retry_at, ..
-        }) = self.edit(name)
-        else {
+        let Some(Tracked { reads, retry_at, .. }) = self.edit(name) else {
             return;
         };
         // Reads that were in flight together fail together, and count once.

@@ -104,11 +104,7 @@ impl Extractor {
         // Actions first: a shape must be acknowledged before any row that uses it is sent.
         self.actions.pop_front().or_else(|| {
             let (lane, batch) = self.outbox.take_ready()?;
-            Some(Action::Send {
-                lane,
-                topic: self.topics.name(lane),
-                batch,
-            })
+            Some(Action::Send { lane, topic: self.topics.name(lane), batch })
         })
     }
 
@@ -142,12 +138,10 @@ impl Extractor {
 
     /// Each paused table, with its reason.
     pub fn paused(&self) -> impl Iterator<Item = (&TableName, &str)> {
-        self.unread
-            .iter()
-            .filter_map(|name| match &self.tables.get(name)?.table.phase {
-                Phase::Paused { reason } => Some((name, reason.as_str())),
-                _ => None,
-            })
+        self.unread.iter().filter_map(|name| match &self.tables.get(name)?.table.phase {
+            Phase::Paused { reason } => Some((name, reason.as_str())),
+            _ => None,
+        })
     }
 
     fn position(&self) -> Position {
@@ -155,10 +149,7 @@ impl Extractor {
     }
 
     fn boundary(&self) -> Boundary {
-        Boundary {
-            epoch: self.epoch,
-            position: self.position(),
-        }
+        Boundary { epoch: self.epoch, position: self.position() }
     }
 
     /// A table, to be changed: the next barrier will checkpoint it.
@@ -175,8 +166,6 @@ impl Extractor {
         self.next_chores = 0;
         self.copies.next_job = 0;
         self.barriers.last_cut = 0;
-        self.tables
-            .values_mut()
-            .for_each(|tracked| tracked.retry_at = 0);
+        self.tables.values_mut().for_each(|tracked| tracked.retry_at = 0);
     }
 }

@@ -32,24 +32,13 @@ pub struct Start<'a> {
 
 impl Extractor {
     pub fn start(
-        Start {
-            settings,
-            restored,
-            position_lost,
-            previous_generation,
-            ledger,
-            head,
-            now,
-        }: Start<'_>,
+        Start { settings, restored, position_lost, previous_generation, ledger, head, now }: Start<
+            '_,
+        >,
     ) -> Self {
         ledger.settle();
         let (stream, saved) = match restored {
-            Some((
-                generation,
-                Checkpoint {
-                    mut stream, tables, ..
-                },
-            )) => {
+            Some((generation, Checkpoint { mut stream, tables, .. })) => {
                 if previous_generation < generation {
                     // The control topic is new, so its offsets have started over.
                     stream.commands_below = 0;
@@ -59,16 +48,10 @@ impl Extractor {
             None => (None, Vec::new()),
         };
         let published_epoch = published_epoch(ledger);
-        let resumed = stream
-            .as_ref()
-            .filter(|stream| !position_lost && stream.epoch >= published_epoch);
-        let last_epoch = stream
-            .as_ref()
-            .map_or(0, |stream| stream.epoch)
-            .max(published_epoch);
-        let bookmark = resumed
-            .map_or(&head.bookmark, |stream| &stream.bookmark)
-            .clone();
+        let resumed =
+            stream.as_ref().filter(|stream| !position_lost && stream.epoch >= published_epoch);
+        let last_epoch = stream.as_ref().map_or(0, |stream| stream.epoch).max(published_epoch);
+        let bookmark = resumed.map_or(&head.bookmark, |stream| &stream.bookmark).clone();
 
         let mut extractor = Self {
             settings,
@@ -78,9 +61,7 @@ impl Extractor {
             epoch: resumed.map_or(next_by_clock(last_epoch, now), |stream| stream.epoch),
             bookmark,
             next_ordinal: None,
-            open_xa: resumed
-                .map(|stream| stream.open_xa.clone())
-                .unwrap_or_default(),
+            open_xa: resumed.map(|stream| stream.open_xa.clone()).unwrap_or_default(),
             lag: stream::Lag::new(head.bookmark.position),
             visibility: Visibility::default(),
             commands_below: stream.as_ref().map_or(0, |stream| stream.commands_below),
@@ -90,9 +71,7 @@ impl Extractor {
             next_listing: None,
             outbox: Outbox::default(),
             topics: topics::Topics::new(
-                stream
-                    .iter()
-                    .flat_map(|stream| stream.topics.iter().cloned()),
+                stream.iter().flat_map(|stream| stream.topics.iter().cloned()),
             ),
             copies: copies::Copies::new(stream.as_ref().map_or(0, |stream| stream.run)),
             barriers: barriers::Barriers::default(),
@@ -105,18 +84,11 @@ impl Extractor {
             (None, None) => Some("the extractor's state was lost"),
         };
 
-        let mut saved: BTreeMap<_, _> = saved
-            .into_iter()
-            .map(|table| (table.name.clone(), table))
-            .collect();
+        let mut saved: BTreeMap<_, _> =
+            saved.into_iter().map(|table| (table.name.clone(), table)).collect();
         let names: BTreeSet<_> = saved.keys().chain(ledger.tables.keys()).cloned().collect();
         for name in names {
-            extractor.restore(
-                &name,
-                saved.remove(&name),
-                ledger.tables.get(&name),
-                distrust,
-            );
+            extractor.restore(&name, saved.remove(&name), ledger.tables.get(&name), distrust);
         }
         extractor.observed(head, now);
         extractor
@@ -132,31 +104,23 @@ impl Extractor {
         let settings = (self.settings.capture)(name);
         let (table, model) = match saved {
             Some(SavedTable { table, model, .. }) => (table, model),
-            None => (
-                Table::new(skidway_core::Route::direct(name), Phase::Excluded),
-                None,
-            ),
+            None => (Table::new(skidway_core::Route::direct(name), Phase::Excluded), None),
         };
         let mut tracked = Tracked::new(table, self.position());
         if let Some(published) = published {
             tracked.published.clone_from(&published.status);
-            tracked.highest_shape = tracked
-                .highest_shape
-                .max(published.shapes.keys().last().copied().unwrap_or(0));
+            tracked.highest_shape =
+                tracked.highest_shape.max(published.shapes.keys().last().copied().unwrap_or(0));
             tracked.is_first_capture = tracked.highest_shape == 0;
         }
         let table = &mut tracked.table;
         let has_its_shape = published.is_some_and(|published| {
             published.shapes.contains_key(&table.shape)
-                && published
-                    .newest_fresh_shape()
-                    .is_some_and(|fresh| fresh.number <= table.shape)
+                && published.newest_fresh_shape().is_some_and(|fresh| fresh.number <= table.shape)
         });
         let is_intact = distrust.is_none()
             && has_its_shape
-            && settings
-                .as_ref()
-                .is_some_and(|settings| settings.route == table.route);
+            && settings.as_ref().is_some_and(|settings| settings.route == table.route);
         if distrust.is_some() {
             table.valid_from = Position::default();
         }
@@ -177,10 +141,7 @@ impl Extractor {
             (Phase::Streaming, Some(model)) if is_intact => self.resume(name, model, published),
             (Phase::Dropped, _) if is_intact => {}
             (Phase::Unread { reason }, _) if distrust.is_none() => self.forget(name, &reason),
-            _ => self.forget(
-                name,
-                distrust.unwrap_or("its changes have not been followed"),
-            ),
+            _ => self.forget(name, distrust.unwrap_or("its changes have not been followed")),
         }
     }
 
@@ -208,18 +169,10 @@ impl Extractor {
 }
 
 fn published_epoch(ledger: &SourceLedger) -> u64 {
-    let shapes = ledger
-        .tables
-        .values()
-        .flat_map(|table| table.shapes.values())
-        .map(|shape| shape.at.epoch);
+    let shapes =
+        ledger.tables.values().flat_map(|table| table.shapes.values()).map(|shape| shape.at.epoch);
     shapes
-        .chain(
-            ledger
-                .watermark
-                .iter()
-                .map(|(_, watermark)| watermark.boundary.epoch),
-        )
+        .chain(ledger.watermark.iter().map(|(_, watermark)| watermark.boundary.epoch))
         .max()
         .unwrap_or(0)
 }

@@ -31,12 +31,7 @@ pub(super) struct Lag {
 
 impl Lag {
     pub fn new(start_head: Position) -> Self {
-        Self {
-            start_head,
-            heads: VecDeque::new(),
-            reached_at: 0,
-            source_time: 0,
-        }
+        Self { start_head, heads: VecDeque::new(), reached_at: 0, source_time: 0 }
     }
 
     fn reach(&mut self, position: Position) {
@@ -53,16 +48,11 @@ impl Extractor {
     /// Notes the binlog's head. Call it about every half second.
     pub fn observed(&mut self, head: Head, now: Millis) {
         self.visibility.ordered_commits = head.ordered_commits;
-        if head
-            .replica_lag
-            .is_some_and(|lag| lag.as_secs() > LAGGING_REPLICA_SECONDS)
-        {
+        if head.replica_lag.is_some_and(|lag| lag.as_secs() > LAGGING_REPLICA_SECONDS) {
             self.slow_down(now);
         }
         self.lag.heads.truncate(MAX_HEADS);
-        self.lag
-            .heads
-            .push_back((head.bookmark.position, head.time, now));
+        self.lag.heads.push_back((head.bookmark.position, head.time, now));
         self.lag.reach(self.position());
     }
 
@@ -71,20 +61,13 @@ impl Extractor {
     pub fn admit(&mut self, name: &TableName, xid: Option<&str>) -> Option<(Arc<Form>, SortKey)> {
         let ordinal = *self.next_ordinal.get_or_insert(FIRST_STREAMED_ORDINAL);
         if let Some(xid) = xid {
-            self.open_xa
-                .entry(xid.to_owned())
-                .or_default()
-                .insert(name.clone());
+            self.open_xa.entry(xid.to_owned()).or_default().insert(name.clone());
             return None;
         }
         let boundary = self.boundary();
         match self.tables.get_mut(name) {
             Some(tracked) if boundary.position < tracked.table.valid_from => {}
-            Some(Tracked {
-                form: Some(form),
-                changed_at,
-                ..
-            }) => {
+            Some(Tracked { form: Some(form), changed_at, .. }) => {
                 *changed_at = boundary.position;
                 return Some((Arc::clone(form), boundary.sort_key(ordinal)));
             }
@@ -100,12 +83,8 @@ impl Extractor {
     }
 
     pub fn publish(&mut self, name: &TableName, mut records: Records) {
-        let Some(Tracked {
-            form: Some(form),
-            lane: Some(lane),
-            misfits,
-            ..
-        }) = self.tables.get_mut(name)
+        let Some(Tracked { form: Some(form), lane: Some(lane), misfits, .. }) =
+            self.tables.get_mut(name)
         else {
             return;
         };
@@ -113,8 +92,7 @@ impl Extractor {
         if form.model.is_transactional()
             && let Some((key, _)) = records.batch.iter().next_back()
         {
-            self.visibility
-                .saw_row(self.bookmark.position, name, &form.model, key);
+            self.visibility.saw_row(self.bookmark.position, name, &form.model, key);
         }
         let lane = *lane;
         self.note_flaws(name, lane, &mut records);
@@ -133,10 +111,7 @@ impl Extractor {
         };
         tracked.misfits += 1;
         if tracked.misfits < MISFITS_BEFORE_PAUSE {
-            self.describe_now(
-                name,
-                &format!("its events do not fit its known columns: {why}"),
-            );
+            self.describe_now(name, &format!("its events do not fit its known columns: {why}"));
         } else {
             let cause =
                 format!("the binlog's events for {name} keep differing from the catalog: {why}");
@@ -169,10 +144,8 @@ impl Extractor {
     pub fn xa_ended(&mut self, xid: &str, committed: bool) {
         self.next_ordinal.get_or_insert(FIRST_STREAMED_ORDINAL);
         // One that was prepared before the stream began could have touched anything.
-        let touched = self
-            .open_xa
-            .remove(xid)
-            .unwrap_or_else(|| self.tables.keys().cloned().collect());
+        let touched =
+            self.open_xa.remove(xid).unwrap_or_else(|| self.tables.keys().cloned().collect());
         for name in touched.iter().filter(|_| committed) {
             if !self.is_covered(name) {
                 self.want_copy(name, "an XA transaction changed it");
@@ -183,10 +156,7 @@ impl Extractor {
     pub fn reached(&mut self, commit: Commit, log: &LogIdentity) {
         let start = self.position();
         if commit.rolled_back {
-            let touched = self
-                .tables
-                .iter()
-                .filter(|(_, tracked)| tracked.changed_at == start);
+            let touched = self.tables.iter().filter(|(_, tracked)| tracked.changed_at == start);
             for name in touched.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
                 self.want_copy(&name, "the binlog has changes to it that were rolled back");
             }
@@ -222,18 +192,13 @@ impl Extractor {
         }
         if !records.rejects.is_empty() {
             let rejects = std::mem::take(&mut records.rejects);
-            self.actions.push_back(Action::DeadLetter {
-                topic: self.topics.name(lane),
-                rejects,
-            });
+            self.actions.push_back(Action::DeadLetter { topic: self.topics.name(lane), rejects });
         }
     }
 
     /// Whether the table's catalog entry was read after this transaction, and so includes it.
     fn is_covered(&self, name: &TableName) -> bool {
-        self.tables
-            .get(name)
-            .is_some_and(|tracked| self.position() < tracked.table.valid_from)
+        self.tables.get(name).is_some_and(|tracked| self.position() < tracked.table.valid_from)
     }
 
     fn apply(&mut self, effect: Effect) {
@@ -264,18 +229,13 @@ impl Extractor {
                     self.empty(&table);
                 }
             }
-            Effect::Altered {
-                table,
-                model,
-                added,
-            } => self.reshape(&table, model, Lineage::Added(added)),
+            Effect::Altered { table, model, added } => {
+                self.reshape(&table, model, Lineage::Added(added))
+            }
             Effect::Truncated(table) => self.empty(&table),
             Effect::Dropped(table) => self.retire(&table, Phase::Dropped),
             Effect::Unclear(table) => {
-                self.describe_now(
-                    &table,
-                    "a statement changed it in a way that needs a new copy",
-                );
+                self.describe_now(&table, "a statement changed it in a way that needs a new copy");
                 if let Some(tracked) = self.edit(&table) {
                     tracked.is_first_capture = false;
                 }
@@ -288,17 +248,10 @@ impl Extractor {
 
     /// The table has no rows here, so a floor does the work of any copy.
     fn empty(&mut self, name: &TableName) {
-        if self
-            .tables
-            .get(name)
-            .is_some_and(|tracked| tracked.form.is_some())
-        {
+        if self.tables.get(name).is_some_and(|tracked| tracked.form.is_some()) {
             self.cancel_copies(name);
             let stamp = self.boundary().sort_key(FIRST_STREAMED_ORDINAL);
-            self.barriers.notices.push(Notice::Floor {
-                table: name.clone(),
-                stamp,
-            });
+            self.barriers.notices.push(Notice::Floor { table: name.clone(), stamp });
         }
     }
 }

@@ -55,10 +55,7 @@ impl Extractor {
         let shapes = self.topics.opening.remove(target).unwrap_or_default();
         let before = self.topics.checkpointed.remove(target);
         let streaming = self.tables.iter().filter(|(_, tracked)| {
-            tracked
-                .form
-                .as_ref()
-                .is_some_and(|form| form.target == *target)
+            tracked.form.as_ref().is_some_and(|form| form.target == *target)
         });
         let names: Vec<_> = streaming.map(|(name, _)| name.clone()).collect();
         let (name, end) = match topic {
@@ -67,16 +64,12 @@ impl Extractor {
         };
 
         let intact = before.filter(|before| before.offset <= end);
-        let life = intact.map_or(
-            next_by_clock(before.map_or(0, |before| before.life), self.now),
-            |before| before.life,
-        );
+        let life = intact
+            .map_or(next_by_clock(before.map_or(0, |before| before.life), self.now), |before| {
+                before.life
+            });
         let lane = self.outbox.open_lane(end);
-        self.topics.open.push(Topic {
-            target: target.clone(),
-            name: name.into(),
-            life,
-        });
+        self.topics.open.push(Topic { target: target.clone(), name: name.into(), life });
         self.topics.lanes.insert(target.clone(), lane);
         for name in &names {
             if let Some(tracked) = self.edit(name) {
@@ -92,15 +85,9 @@ impl Extractor {
     /// The lane's next `count` records have the offsets just below `end`.
     pub fn stored(&mut self, lane: usize, count: u64, end: i64) -> Result<(), Fault> {
         if end - (count as i64) < self.outbox.end(lane) {
-            let cause = format!(
-                "topic {} was made anew, or has lost records",
-                self.topics.name(lane)
-            );
-            return Err(Fault::table(
-                "topic_lost",
-                cause,
-                "Skidway copies its tables again.",
-            ));
+            let cause =
+                format!("topic {} was made anew, or has lost records", self.topics.name(lane));
+            return Err(Fault::table("topic_lost", cause, "Skidway copies its tables again."));
         }
         self.outbox.acknowledge(lane, count, Some(end));
         Ok(())
@@ -110,15 +97,8 @@ impl Extractor {
     pub fn refused(&mut self, lane: usize, reject: Reject) {
         let name =
             RecordKey::decode(&reject.key).map(|key| TableName::new(key.database, key.table));
-        let mut records = Records {
-            rejects: vec![reject],
-            ..Records::default()
-        };
-        self.note_flaws(
-            &name.unwrap_or_else(|_| TableName::new("", "")),
-            lane,
-            &mut records,
-        );
+        let mut records = Records { rejects: vec![reject], ..Records::default() };
+        self.note_flaws(&name.unwrap_or_else(|_| TableName::new("", "")), lane, &mut records);
         self.outbox.acknowledge(lane, 1, None);
     }
 
@@ -130,11 +110,7 @@ impl Extractor {
     /// that refused them rests far longer than one that only has to be made again.
     fn fail_topic(&mut self, name: &TableName, fault: &Fault) {
         self.fail(name, fault);
-        if let Some(tracked) = self
-            .tables
-            .get_mut(name)
-            .filter(|_| fault.code != "topic_lost")
-        {
+        if let Some(tracked) = self.tables.get_mut(name).filter(|_| fault.code != "topic_lost") {
             tracked.retry_at += REFUSED_TOPIC_REST;
         }
     }
@@ -150,19 +126,12 @@ impl Extractor {
     pub(super) fn announce(&mut self, mut shape: Shape) {
         self.ensure_topic(&shape.route.target);
         let Some(lane) = self.topics.lane(&shape.route.target) else {
-            return self
-                .topics
-                .opening
-                .entry(shape.route.target.clone())
-                .or_default()
-                .push(shape);
+            return self.topics.opening.entry(shape.route.target.clone()).or_default().push(shape);
         };
         shape.topic = self.topics.name(lane).to_string();
         match self.actions.back_mut() {
             Some(Action::Announce(notices)) => notices.push(Notice::Shape(shape)),
-            _ => self
-                .actions
-                .push_back(Action::Announce(vec![Notice::Shape(shape)])),
+            _ => self.actions.push_back(Action::Announce(vec![Notice::Shape(shape)])),
         }
     }
 }

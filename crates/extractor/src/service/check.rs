@@ -25,9 +25,8 @@ async fn examine(config: &Config, name: &str, findings: &mut Vec<Finding>) -> Re
     if mysql.head().await.is_err() {
         return Ok(());
     }
-    let captured = tables
-        .iter()
-        .filter(|table| source.table_settings(&config.rules, table).is_some());
+    let captured =
+        tables.iter().filter(|table| source.table_settings(&config.rules, table).is_some());
     for table in captured.take(TABLES_EXAMINED) {
         let fault = match mysql.describe(table).await {
             Ok(description) => description
@@ -45,10 +44,8 @@ pub(super) fn unmatched_patterns(
     source: &skidway_config::Source,
     tables: &[TableName],
 ) -> Vec<Finding> {
-    let unmatched = source
-        .tables
-        .iter()
-        .filter(|pattern| !tables.iter().any(|table| pattern.matches(table)));
+    let unmatched =
+        source.tables.iter().filter(|pattern| !tables.iter().any(|table| pattern.matches(table)));
     let finding = |pattern| {
         Finding::problem(
             "pattern_matches_nothing",
@@ -68,11 +65,7 @@ pub(super) async fn cascades(
     mysql: &Source,
 ) -> Result<Option<Finding>, Fault> {
     let mut tables = mysql.cascading_tables().await?;
-    tables.retain(|table| {
-        config.sources[source]
-            .table_settings(&config.rules, table)
-            .is_some()
-    });
+    tables.retain(|table| config.sources[source].table_settings(&config.rules, table).is_some());
     let named: Vec<_> = tables.iter().take(5).map(TableName::to_string).collect();
     Ok((!tables.is_empty()).then(|| {
         Finding::advice(

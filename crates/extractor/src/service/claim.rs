@@ -19,22 +19,15 @@ pub(super) struct Claim {
 pub(super) fn claim(config: &Config, source: &str, own: &mut Option<u64>) -> Result<Claim, Fault> {
     let cluster = Cluster::connect(config)?;
     cluster.open_own_topics()?;
-    let (mut control, mut ledger) = (
-        Tail::open(&cluster, cluster.topics.control())?,
-        Ledger::default(),
-    );
+    let (mut control, mut ledger) =
+        (Tail::open(&cluster, cluster.topics.control())?, Ledger::default());
     control.update(&cluster, &mut ledger)?;
-    let (mut state, mut log) = (
-        Tail::open(&cluster, cluster.topics.state())?,
-        StateLog::new(source),
-    );
+    let (mut state, mut log) =
+        (Tail::open(&cluster, cluster.topics.state())?, StateLog::new(source));
     state.read_all(&cluster, |record| log.read(record))?;
     log.ensure_readable()?;
 
-    let previous_generation = ledger
-        .sources
-        .get(source)
-        .map_or(0, |source| source.generation);
+    let previous_generation = ledger.sources.get(source).map_or(0, |source| source.generation);
     let newest = previous_generation.max(log.claimed());
     if own.is_some_and(|own| newest > own) {
         return Err(superseded(source));
@@ -56,14 +49,7 @@ pub(super) fn claim(config: &Config, source: &str, own: &mut Option<u64>) -> Res
         notice: Notice::Started,
     }])?;
     link.control.read_below(end, |record| ledger.read(record))?;
-    Ok(Claim {
-        generation,
-        previous_generation,
-        link,
-        ledger,
-        writer,
-        restored,
-    })
+    Ok(Claim { generation, previous_generation, link, ledger, writer, restored })
 }
 
 pub(super) fn superseded(source: &str) -> Fault {

@@ -25,9 +25,7 @@ pub(super) struct Codecs<'a> {
 
 impl Codecs<'_> {
     pub fn current(&mut self, name: &TableName, form: &Arc<Form>) -> Option<&mut Codec> {
-        self.known
-            .get_mut(name)
-            .filter(|codec| Arc::ptr_eq(&codec.form, form))
+        self.known.get_mut(name).filter(|codec| Arc::ptr_eq(&codec.form, form))
     }
 
     pub async fn make(
@@ -41,10 +39,7 @@ impl Codecs<'_> {
             key: link.schema_id(&schemas.key)?,
             value: link.schema_id(&schemas.value)?,
         };
-        let origin = Origin {
-            source: self.source.to_owned(),
-            name: name.clone(),
-        };
+        let origin = Origin { source: self.source.to_owned(), name: name.clone() };
         let encoder = Encoder::new(
             self.pipeline,
             origin,
@@ -52,19 +47,9 @@ impl Codecs<'_> {
             &schemas.schema_key(form.shape),
             ids,
         );
-        let transcoder = Transcoder::new(
-            Arc::clone(&form.model),
-            self.mysql.charsets(&form.model).await?,
-        );
-        let codec = Codec {
-            form: Arc::clone(form),
-            transcoder,
-            encoder: Arc::new(encoder),
-        };
-        Ok(self
-            .known
-            .entry(name.clone())
-            .insert_entry(codec)
-            .into_mut())
+        let transcoder =
+            Transcoder::new(Arc::clone(&form.model), self.mysql.charsets(&form.model).await?);
+        let codec = Codec { form: Arc::clone(form), transcoder, encoder: Arc::new(encoder) };
+        Ok(self.known.entry(name.clone()).insert_entry(codec).into_mut())
     }
 }

@@ -42,20 +42,11 @@ impl Memory {
         match fault.code {
             POSITION_LOST => {
                 self.position_lost = true;
-                Fault {
-                    class: Class::Transient,
-                    ..fault
-                }
+                Fault { class: Class::Transient, ..fault }
             }
             DAMAGED_EVENT => {
-                self.damage = (
-                    position,
-                    if self.damage.0 == position {
-                        self.damage.1 + 1
-                    } else {
-                        1
-                    },
-                );
+                self.damage =
+                    (position, if self.damage.0 == position { self.damage.1 + 1 } else { 1 });
                 let class = if self.damage.1 < DAMAGE_BEFORE_EXIT {
                     Class::Transient
                 } else {

@@ -56,14 +56,8 @@ pub(super) async fn run(
     ending: &Ending,
 ) -> Result<Vec<String>, Fault> {
     preflight(config, source, mysql, memory.generation.is_none()).await?;
-    let Claim {
-        generation,
-        previous_generation,
-        link,
-        mut ledger,
-        writer,
-        restored,
-    } = claim(config, source, &mut memory.generation)?;
+    let Claim { generation, previous_generation, link, mut ledger, writer, restored } =
+        claim(config, source, &mut memory.generation)?;
     let settings = &config.sources[source];
     let (captured, rules) = (settings.clone(), config.rules.clone());
     let machine = Extractor::start(Start {
@@ -82,18 +76,9 @@ pub(super) async fn run(
         now: now(),
     });
     tracing::info!(generation, position = %machine.bookmark().position, "extractor started");
-    let producer = Producer::new(
-        &link.cluster,
-        Writer { source, generation },
-        settings.memory / 4,
-        LINGER,
-    )?;
-    let codecs = Codecs {
-        pipeline: &config.name,
-        source,
-        mysql,
-        known: Default::default(),
-    };
+    let producer =
+        Producer::new(&link.cluster, Writer { source, generation }, settings.memory / 4, LINGER)?;
+    let codecs = Codecs { pipeline: &config.name, source, mysql, known: Default::default() };
     let (tasks, now) = (JoinSet::new(), now());
     let mut session = Session {
         settings,
@@ -114,9 +99,7 @@ pub(super) async fn run(
     let interruption = session.follow(ending).await?;
     session.flush().await?;
     match interruption {
-        Some(fault) => Err(session
-            .memory
-            .note(fault, session.machine.bookmark().position)),
+        Some(fault) => Err(session.memory.note(fault, session.machine.bookmark().position)),
         None => Ok(session
             .machine
             .paused()
@@ -138,13 +121,9 @@ async fn preflight(
         return Err(Fault::fatal(code, cause, fix));
     }
     if is_first {
-        findings
-            .iter()
-            .for_each(|advice| tracing::info!("{advice}"));
+        findings.iter().for_each(|advice| tracing::info!("{advice}"));
         findings = Vec::from_iter(check::cascades(config, source, mysql).await?);
-        findings
-            .iter()
-            .for_each(|warning| tracing::warn!("{warning}"));
+        findings.iter().for_each(|warning| tracing::warn!("{warning}"));
     }
     Ok(())
 }
@@ -242,8 +221,7 @@ impl Session<'_> {
                 Err(fault) => self.machine.fail(rows.table, &confined(fault)?),
             }
         }
-        self.machine
-            .count(images.unwrap_or_else(|| rows.count_images()));
+        self.machine.count(images.unwrap_or_else(|| rows.count_images()));
         Ok(())
     }
 
@@ -273,11 +251,8 @@ impl Session<'_> {
                 }
                 Action::Announce(notices) => {
                     let (source, generation) = (self.source, self.generation);
-                    let record = |notice| Control::Notice {
-                        source: source.to_owned(),
-                        generation,
-                        notice,
-                    };
+                    let record =
+                        |notice| Control::Notice { source: source.to_owned(), generation, notice };
                     self.link.journal.publish(notices.into_iter().map(record))?;
                 }
                 Action::Store(checkpoint) => {
@@ -298,23 +273,14 @@ impl Session<'_> {
                             "sent to the DLQ: {fault}"
                         );
                     }
-                    self.link
-                        .dead_letter(&rejects.iter().map(letter).collect::<Vec<_>>())?;
+                    self.link.dead_letter(&rejects.iter().map(letter).collect::<Vec<_>>())?;
                 }
             }
         }
         Ok(())
     }
 
-    async fn spawn(
-        &mut self,
-        Job {
-            id,
-            table,
-            form,
-            work,
-        }: Job,
-    ) -> Result<(), Fault> {
+    async fn spawn(&mut self, Job { id, table, form, work }: Job) -> Result<(), Fault> {
         let encoder = match self.codecs.current(&table, &form) {
             Some(codec) => Ok(Arc::clone(&codec.encoder)),
             None => match self.codecs.make(&table, &form, &mut self.link).await {
@@ -325,15 +291,10 @@ impl Session<'_> {
         let mysql = self.mysql.clone();
         let outcome = async move {
             match work {
-                Work::Split { after, skip } => mysql
-                    .split(&table, &form.model, after.as_ref(), skip)
-                    .await
-                    .map(Outcome::Split),
-                Work::Read {
-                    read,
-                    stamp,
-                    max_bytes,
-                } => {
+                Work::Split { after, skip } => {
+                    mysql.split(&table, &form.model, after.as_ref(), skip).await.map(Outcome::Split)
+                }
+                Work::Read { read, stamp, max_bytes } => {
                     let mut builder = ChunkBuilder::new(encoder?, stamp, max_bytes, now());
                     if !builder.can_read(&read) {
                         return Ok(Outcome::NeedsCopy);
@@ -343,8 +304,7 @@ impl Session<'_> {
                 }
             }
         };
-        self.tasks
-            .spawn(async move { Done::Job(id, outcome.await) });
+        self.tasks.spawn(async move { Done::Job(id, outcome.await) });
         Ok(())
     }
 
@@ -358,11 +318,7 @@ impl Session<'_> {
 
     fn take(&mut self, done: Result<Done, tokio::task::JoinError>) -> Result<(), Fault> {
         match done.map_err(|_| {
-            Fault::fatal(
-                "internal",
-                "a read of MySQL crashed",
-                "Report this as a bug.",
-            )
+            Fault::fatal("internal", "a read of MySQL crashed", "Report this as a bug.")
         })? {
             Done::Job(id, outcome) => self.machine.finished(id, outcome),
             Done::Head(head) => {
@@ -381,9 +337,7 @@ impl Session<'_> {
 
     /// Reads the control topic for commands, a successor, and sinks that are behind.
     fn listen(&mut self) -> Result<(), Fault> {
-        self.link
-            .control
-            .read_arrived(|record| self.ledger.read(record))?;
+        self.link.control.read_arrived(|record| self.ledger.read(record))?;
         let mut reports = self.ledger.reports.values();
         if reports.any(|report| report.behind && self.now < report.time + REPORT_LIFETIME) {
             self.machine.slow_down(self.now);
@@ -406,12 +360,7 @@ impl Session<'_> {
                         .stored(lane, count, end)
                         .map_err(|fault| self.quarantine(lane, fault))?;
                 }
-                Delivery::Failed {
-                    lane,
-                    fault,
-                    key,
-                    value,
-                } if fault.class == Class::Record => {
+                Delivery::Failed { lane, fault, key, value } if fault.class == Class::Record => {
                     self.machine.refused(lane, Reject { fault, key, value });
                 }
                 Delivery::Failed { lane, fault, .. } => return Err(self.quarantine(lane, fault)),
@@ -441,9 +390,7 @@ impl Session<'_> {
     /// The topic now has a gap, so this session must end. The next pauses that topic's tables.
     fn quarantine(&mut self, lane: usize, fault: Fault) -> Fault {
         if fault.class == Class::Table {
-            self.memory
-                .quarantine
-                .insert(self.machine.target(lane).clone(), fault.clone());
+            self.memory.quarantine.insert(self.machine.target(lane).clone(), fault.clone());
         }
         fault
     }
@@ -451,9 +398,5 @@ impl Session<'_> {
 
 /// Keeps a fault that concerns one table, and passes on any other.
 fn confined(fault: Fault) -> Result<Fault, Fault> {
-    if fault.class == Class::Table {
-        Ok(fault)
-    } else {
-        Err(fault)
-    }
+    if fault.class == Class::Table { Ok(fault) } else { Err(fault) }
 }

@@ -16,9 +16,5 @@ pub fn run(config: &Config, json: bool) -> Result<(), Failure> {
         Tail::open(&cluster, cluster.topics.control())?.update(&cluster, &mut ledger)?;
     }
     let summary = summary::summarize(config, ledger, now());
-    if json {
-        print_json(&summary)
-    } else {
-        print(&render::render(&summary))
-    }
+    if json { print_json(&summary) } else { print(&render::render(&summary)) }
 }

@@ -6,53 +6,24 @@ use super::summary::{DestinationSummary, SourceSummary, Summary, TableSummary};
 use crate::output::{printable, table};
 
 pub fn render(summary: &Summary) -> String {
-    let mut sections = vec![
-        summary
-            .sources
-            .iter()
-            .map(source_line)
-            .collect::<Vec<_>>()
-            .join("\n"),
-    ];
+    let mut sections = vec![summary.sources.iter().map(source_line).collect::<Vec<_>>().join("\n")];
     if let Some(first) = summary.tables.first() {
-        let mut header = ["SOURCE", "TABLE", "STATE", "COPIED"]
-            .map(String::from)
-            .to_vec();
+        let mut header = ["SOURCE", "TABLE", "STATE", "COPIED"].map(String::from).to_vec();
         header.extend(
-            first
-                .destinations
-                .iter()
-                .map(|destination| format!("IN {}", destination.name)),
+            first.destinations.iter().map(|destination| format!("IN {}", destination.name)),
         );
         sections.push(table(
-            &std::iter::once(header)
-                .chain(summary.tables.iter().map(row))
-                .collect::<Vec<_>>(),
+            &std::iter::once(header).chain(summary.tables.iter().map(row)).collect::<Vec<_>>(),
         ));
-        sections.push(
-            summary
-                .tables
-                .iter()
-                .flat_map(notes)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        sections.push(summary.tables.iter().flat_map(notes).collect::<Vec<_>>().join("\n"));
     }
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n")
 }
 
-fn source_line(
-    SourceSummary {
-        name,
-        watermark_age_seconds,
-    }: &SourceSummary,
-) -> String {
+fn source_line(SourceSummary { name, watermark_age_seconds }: &SourceSummary) -> String {
     match watermark_age_seconds {
-        Some(age) => format!(
-            "Source {name}: Kafka has its changes up to {} ago",
-            duration(*age)
-        ),
+        Some(age) => format!("Source {name}: Kafka has its changes up to {} ago", duration(*age)),
         None => format!("Source {name}: its extractor has not caught up once yet"),
     }
 }
@@ -65,13 +36,11 @@ fn row(table: &TableSummary) -> Vec<String> {
         }
         _ => table.copied_rows.to_string(),
     };
-    let loaded = |DestinationSummary {
-                      state,
-                      freshness_seconds,
-                      ..
-                  }: &DestinationSummary| match freshness_seconds {
-        Some(age) => format!("{state}, as of {} ago", duration(*age)),
-        None => state.to_string(),
+    let loaded = |DestinationSummary { state, freshness_seconds, .. }: &DestinationSummary| {
+        match freshness_seconds {
+            Some(age) => format!("{state}, as of {} ago", duration(*age)),
+            None => state.to_string(),
+        }
     };
     let name = format!("{}.{}", table.database, table.table);
     [table.source.clone(), name, table.state.to_string(), copied]
@@ -81,11 +50,8 @@ fn row(table: &TableSummary) -> Vec<String> {
 }
 
 fn notes(table: &TableSummary) -> impl Iterator<Item = String> {
-    let reasons = table
-        .destinations
-        .iter()
-        .map(|destination| &destination.reason)
-        .chain([&table.reason]);
+    let reasons =
+        table.destinations.iter().map(|destination| &destination.reason).chain([&table.reason]);
     let mut notes: BTreeSet<_> = reasons.flatten().cloned().collect();
     notes.extend(
         (table.dead_letters > 0)
@@ -95,9 +61,7 @@ fn notes(table: &TableSummary) -> impl Iterator<Item = String> {
         (table.invalid_dates > 0)
             .then(|| format!("invalid dates that became NULL: {}", table.invalid_dates)),
     );
-    notes
-        .into_iter()
-        .map(|note| printable(&format!("{}.{}: {note}", table.database, table.table)))
+    notes.into_iter().map(|note| printable(&format!("{}.{}: {note}", table.database, table.table)))
 }
 
 fn duration(seconds: f64) -> String {

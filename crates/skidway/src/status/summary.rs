@@ -45,19 +45,13 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
     // An extractor that is catching up publishes states, but no watermark yet.
     ledger.sources.values_mut().for_each(SourceLedger::settle);
     let age = |time: Millis| now.saturating_sub(time) as f64 / 1000.0;
-    let destinations: BTreeSet<_> = config
-        .destinations
-        .keys()
-        .chain(ledger.reports.keys())
-        .collect();
+    let destinations: BTreeSet<_> =
+        config.destinations.keys().chain(ledger.reports.keys()).collect();
     let exceptions: HashMap<(&String, &Origin), &TableReport> = ledger
         .reports
         .iter()
         .flat_map(|(name, report)| {
-            report
-                .exceptions
-                .iter()
-                .map(move |table| ((name, &table.origin), table))
+            report.exceptions.iter().map(move |table| ((name, &table.origin), table))
         })
         .collect();
 
@@ -87,15 +81,9 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
                 freshness_seconds: through.map(age),
             }
         };
-        let in_sinks = destinations
-            .iter()
-            .filter_map(|name| exceptions.get(&(*name, &origin)));
+        let in_sinks = destinations.iter().filter_map(|name| exceptions.get(&(*name, &origin)));
         Some(TableSummary {
-            topic: table
-                .shapes
-                .values()
-                .last()
-                .map(|shape| shape.topic.clone()),
+            topic: table.shapes.values().last().map(|shape| shape.topic.clone()),
             state: status.state,
             reason: status.reason.clone(),
             copied_rows: status.copied_rows,
@@ -111,17 +99,11 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
 
     let names: BTreeSet<_> = config.sources.keys().chain(ledger.sources.keys()).collect();
     let source = |name: &String| {
-        let watermark = ledger
-            .sources
-            .get(name)
-            .and_then(|source| source.watermark.as_ref());
+        let watermark = ledger.sources.get(name).and_then(|source| source.watermark.as_ref());
         SourceSummary {
             name: name.clone(),
             watermark_age_seconds: watermark.map(|(_, mark)| age(mark.source_time)),
         }
     };
-    Summary {
-        sources: names.into_iter().map(source).collect(),
-        tables: tables.collect(),
-    }
+    Summary { sources: names.into_iter().map(source).collect(), tables: tables.collect() }
 }

@@ -1,0 +1,344 @@
+//! Pins what Skidway stores, in `tests/golden`, and what it promises, in `schemas`.
+//!
+//! `SKIDWAY_UPDATE=1` rewrites `schemas`. A golden file is written only if it is missing: a new
+//! format gets a new version and a new folder, and the old one must still open.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::types::Value as Avro;
+use serde_json::{Value, json};
+use skidway_core::control::{Command, Control};
+use skidway_core::stored::{self, Hex};
+use skidway_core::{FIRST_STREAMED_ORDINAL, Fault, Ledger, Route, SortKey, TableName};
+use skidway_envelope::{Change, DeadLetter, Records, Row, Schemas, Stamp};
+use skidway_extractor::{Form, StateLog};
+
+use crate::extractor::{SOURCE, encoder};
+use crate::kafka::{CONTROL, Kafka, STATE, Stored};
+use crate::mysql::{Mysql, model, name};
+use crate::world::World;
+
+const EVERY_KIND: &str = "region CHAR(2) CHARACTER SET latin1, id BIGINT UNSIGNED, small SMALLINT, big BIGINT, born YEAR, \
+    flags BIT(9), ratio FLOAT, weight DOUBLE, total DECIMAL(12,2), due DATE, placed DATETIME(6), updated TIMESTAMP NULL, \
+    took TIME(3), `note €` TEXT, state ENUM('new','paid'), tags SET('a','b'), token BINARY(4), spot POINT, doc JSON, \
+    embedding VECTOR(2), PRIMARY KEY (region, id)";
+
+fn path(relative: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+/// The file's text, which `make` gives only if there is no such file yet.
+fn golden(file: &str, make: impl FnOnce() -> String) -> String {
+    let path = path(&format!("golden/v1/{file}"));
+    if !path.exists() && std::env::var_os("SKIDWAY_UPDATE").is_some() {
+        std::fs::write(&path, make()).unwrap();
+    }
+    std::fs::read_to_string(path).unwrap()
+}
+
+fn assert_golden(file: &str, text: String) {
+    assert_eq!(text, golden(file, || text.clone()), "the format in {file} has changed");
+}
+
+fn every_kind() -> Form {
+    let model = Arc::new(model(EVERY_KIND));
+    Form {
+        shape: 7,
+        target: Route::direct(&TableName::new("shop", "orders")).target,
+        layout: Arc::new(model.layout()),
+        model,
+    }
+}
+
+fn row_of_every_kind(id: u64) -> Row {
+    let mut row = Row::default();
+    row.text("é");
+    row.big_unsigned(id);
+    [-3, i64::MIN, 2024, 257].into_iter().for_each(|number| row.long(number));
+    row.float(0.5);
+    row.double(-0.1);
+    row.bytes(&[0x00, 0xb2, 0x2c]);
+    [86_400_000_000, 1_700_000_000_000_001].into_iter().for_each(|micros| row.long(micros));
+    row.invalid_date();
+    row.long(-1_500_000);
+    ["a\0b", "paid", "a,b"].into_iter().for_each(|text| row.text(text));
+    row.binary(b"A", 4);
+    row.null();
+    row.text("{\"k\": 1}");
+    row.vector(&[1.5f32.to_le_bytes(), (-2f32).to_le_bytes()]);
+    row
+}
+
+/// An insert, an update, a change of key, a delete, and a copied row.
+fn records_of_every_change() -> Records {
+    let encoder = encoder(&mut Kafka::default(), &TableName::new("shop", "orders"), &every_kind());
+    let (row, moved, mut records) =
+        (&row_of_every_kind(u64::MAX), &row_of_every_kind(1), Records::default());
+    let sort_key = SortKey([1_800_000_000_000, 14, 51287, FIRST_STREAMED_ORDINAL]);
+    let mut stamp = Stamp {
+        sort_key,
+        read_time: 1_800_000_001_234,
+        source_time: 1_800_000_000_999,
+        log_file: Some("binlog.000014"),
+    };
+    for change in [
+        Change::Insert(row),
+        Change::Update { before: row, after: row },
+        Change::Update { before: row, after: moved },
+        Change::Delete(moved),
+    ] {
+        encoder.change(change, &mut stamp, &mut records);
+    }
+    (stamp.log_file, stamp.sort_key.0[3]) = (None, 2);
+    encoder.copied(row, &stamp, &mut records);
+    records
+}
+
+fn dead_letter() -> Vec<u8> {
+    let fault = Fault::record("not_an_envelope", "It is not", "Mend it.");
+    let letter =
+        DeadLetter::new(&fault, "shop.shop.orders", None, Some(b"junk"), 1_800_000_000_000);
+    DeadLetter { destination: Some("local".into()), offset: Some(41), ..letter }.encode(1 << 30)
+}
+
+/// Decodes with apache-avro, which must use every byte.
+fn decode(schema: &str, framed: &[u8]) -> Vec<(String, Avro)> {
+    let (schema, mut datum) = (Schema::parse_str(schema).unwrap(), &framed[5..]);
+    let value =
+        GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut datum).unwrap();
+    assert!(datum.is_empty());
+    fields(value)
+}
+
+fn fields(record: Avro) -> Vec<(String, Avro)> {
+    let Avro::Record(fields) = record else { panic!("{record:?} is not a record") };
+    let unwrap = |(name, value)| match value {
+        Avro::Union(_, value) => (name, *value),
+        value => (name, value),
+    };
+    fields.into_iter().map(unwrap).collect()
+}
+
+#[test]
+fn the_published_schemas_are_those_of_this_build() {
+    let form = every_kind();
+    let Schemas { key, value } = Schemas::new(&form.target, &form.layout);
+    let config = skidway_config::Config::json_schema().to_string();
+    for (file, text) in [
+        ("envelope.avsc", value),
+        ("key.avsc", key),
+        ("dlq.avsc", DeadLetter::schema()),
+        ("config.schema.json", config),
+    ] {
+        let (path, text) = (
+            path(&format!("../schemas/{file}")),
+            format!("{:#}\n", text.parse::<Value>().unwrap()),
+        );
+        if std::env::var_os("SKIDWAY_UPDATE").is_some() {
+            std::fs::write(&path, &text).unwrap();
+        }
+        assert_eq!(
+            std::fs::read_to_string(path).unwrap(),
+            text,
+            "{file} has drifted: run the test with SKIDWAY_UPDATE=1"
+        );
+    }
+}
+
+#[test]
+fn apache_avro_reads_our_bytes_as_the_values_that_were_written() {
+    let (form, records) = (every_kind(), records_of_every_change());
+    let schemas = Schemas::new(&form.target, &form.layout);
+    let text = |text: &str| Avro::String(text.into());
+    let mut kinds = Vec::new();
+    for (key, value) in records.batch.iter() {
+        assert_eq!(
+            decode(&schemas.key, key)[..3].iter().map(|field| &field.1).collect::<Vec<_>>(),
+            [&text("main"), &text("shop"), &text("orders")]
+        );
+        let metadata = fields(decode(&schemas.value, value).swap_remove(8).1);
+        assert_eq!(metadata[2].1, Avro::Array(vec![text("id"), text("region")]));
+        kinds.push((metadata[5].1.clone(), metadata[6].1 == Avro::Boolean(true)));
+    }
+    let expected = [
+        ("INSERT", false),
+        ("UPDATE-INSERT", false),
+        ("UPDATE-DELETE", true),
+        ("UPDATE-INSERT", false),
+        ("DELETE", true),
+        ("INSERT", false),
+    ];
+    assert_eq!(kinds, expected.map(|(kind, deleted)| (text(kind), deleted)));
+
+    let payload =
+        fields(decode(&schemas.value, records.batch.iter().next().unwrap().1).pop().unwrap().1);
+    let expected = [
+        text("é"),
+        text("18446744073709551615"),
+        Avro::Int(-3),
+        Avro::Long(i64::MIN),
+        Avro::Int(2024),
+        Avro::Long(257),
+        Avro::Float(0.5),
+        Avro::Double(-0.1),
+        Avro::Decimal([0x00, 0xb2, 0x2c].into()),
+        Avro::TimestampMicros(86_400_000_000),
+        Avro::TimestampMicros(1_700_000_000_000_001),
+        Avro::Null,
+        Avro::Long(-1_500_000),
+        text("a\0b"),
+        text("paid"),
+        text("a,b"),
+        text("41000000"),
+        Avro::Null,
+        text("{\"k\": 1}"),
+        Avro::Array(vec![Avro::Float(1.5), Avro::Float(-2.0)]),
+    ];
+    assert_eq!(payload.into_iter().map(|field| field.1).collect::<Vec<_>>(), expected);
+
+    let letter = decode(&DeadLetter::schema(), &dead_letter());
+    assert_eq!(
+        (&letter[7].1, &letter[8].1, &letter[9].1),
+        (&Avro::Long(41), &Avro::Null, &Avro::Bytes(b"junk".into()))
+    );
+}
+
+#[test]
+fn records_have_the_golden_bytes() {
+    let records = records_of_every_change();
+    let line = |(key, value)| format!("{} {}\n", hex::encode(key), hex::encode(value));
+    assert_golden("envelopes.hex", records.batch.iter().map(line).collect());
+    assert_golden("dead-letter.hex", hex::encode(dead_letter()) + "\n");
+    assert_golden("table-model.json", stored::encode(&every_kind().model) + "\n");
+    assert_golden("layout.json", stored::encode(&every_kind().layout) + "\n");
+}
+
+fn write_history(mysql: &mut Mysql) {
+    mysql.write(&[(0, Some(1), Some(1)), (0, Some(2), None), (1, Some(3), Some(9))]);
+    mysql.add_column(0, Some(5));
+    mysql.truncate(1);
+    mysql.write(&[(0, None, Some(20)), (1, None, Some(21))]);
+}
+
+/// Every topic of a pipeline that was stopped in the middle of a copy.
+fn golden_topics() -> Kafka {
+    let record = || {
+        let mut world = World::new(1, 6);
+        world.settle();
+        write_history(&mut world.mysql);
+        world.settle();
+        let key = Hex(world.kafka.from("model.db.b", 0)[0].key.clone());
+        let commands = [
+            Command::Copy { table: name(0), reason: "asked".into() },
+            Command::Reread { table: name(1), keys: vec![key] },
+        ];
+        for (id, command) in commands.into_iter().enumerate() {
+            world.kafka.publish(&Control::Command {
+                source: SOURCE.into(),
+                id: id.to_string(),
+                command,
+            });
+        }
+        let first = world.kafka.end(STATE);
+        let is_commit_of_a_copy = |kafka: &Kafka| {
+            kafka
+                .from(STATE, first)
+                .last()
+                .is_some_and(|last| last.key.windows(6).any(|word| word == b"commit"))
+        };
+        while !is_commit_of_a_copy(&world.kafka) {
+            world.step_extractor(1);
+        }
+        let line = |topic: &str, stored: &Stored| {
+            let spell = |bytes: &[u8]| {
+                if topic.contains("._") {
+                    String::from_utf8(bytes.into()).unwrap()
+                } else {
+                    hex::encode(bytes)
+                }
+            };
+            let header = stored.header.as_deref().map(String::from_utf8_lossy);
+            format!(
+                "{}\n",
+                json!([topic, header, spell(&stored.key), stored.value.as_deref().map(spell)])
+            )
+        };
+        world
+            .kafka
+            .topics
+            .iter()
+            .flat_map(|(topic, records)| records.iter().map(|stored| line(topic, stored)))
+            .collect()
+    };
+    let mut kafka = Kafka::default();
+    for line in golden("topics.jsonl", record).lines() {
+        let (topic, header, key, value): (String, Option<String>, String, Option<String>) =
+            serde_json::from_str(line).unwrap();
+        let bytes = |text: String| {
+            if topic.contains("._") { text.into_bytes() } else { hex::decode(text).unwrap() }
+        };
+        kafka.append(&topic, header.as_deref(), &bytes(key), value.map(bytes).as_deref());
+    }
+    kafka
+}
+
+#[test]
+fn control_and_state_records_are_written_as_they_were() {
+    let kafka = golden_topics();
+    for Stored { key, value, .. } in kafka.from(CONTROL, 0) {
+        let record: Control = stored::decode(value.as_ref().unwrap()).unwrap();
+        assert_eq!(
+            (&record.key().into_bytes(), &Some(stored::encode(&record).into_bytes())),
+            (key, value)
+        );
+    }
+    let mut log = StateLog::new(SOURCE);
+    kafka.from(STATE, 0).iter().for_each(|stored| log.read(stored.record()));
+    let claim = log.claim(u64::MAX);
+    let (mut writer, restored) = log.succeed(u64::MAX);
+    let records = std::iter::once(claim).chain(writer.records(restored.unwrap().1));
+    assert_golden(
+        "checkpoint.txt",
+        records
+            .map(|(key, value)| format!("{key} {}\n", value.as_deref().unwrap_or("null")))
+            .collect(),
+    );
+}
+
+#[test]
+fn the_golden_topics_load_into_the_golden_warehouse_and_resume() {
+    let mut world = World::new(2, 6);
+    world.kafka = golden_topics();
+    write_history(&mut world.mysql);
+    world.sink.tick(&mut world.kafka, usize::MAX, 1_800_000_100_000);
+    let dump = [
+        "SELECT sql, comment FROM duckdb_tables() ORDER BY schema_name, table_name",
+        "SELECT * FROM _skidway_progress ORDER BY ALL",
+        "SELECT * REPLACE (epoch_ms(complete_through) AS complete_through, epoch_ms(updated_at) AS updated_at) FROM _skidway_status ORDER BY ALL",
+        "SELECT * REPLACE (epoch_ms(_skidway_loaded_at) AS _skidway_loaded_at) FROM db.a ORDER BY id",
+    ];
+    assert_golden(
+        "warehouse.txt",
+        dump.into_iter().flat_map(|sql| world.sink.lines(sql)).map(|line| line + "\n").collect(),
+    );
+
+    let shapes = |kafka: &Kafka| {
+        let mut ledger = Ledger::default();
+        kafka.update(&mut ledger);
+        ledger.tables().map(|(_, _, table)| table.shapes.len()).collect::<Vec<_>>()
+    };
+    let before = shapes(&world.kafka);
+    world.now += 200_000;
+    world.sink.crash();
+    world.mysql.write(&[(0, Some(3), None), (1, None, Some(22))]);
+    world.settle();
+    world.compare(world.mysql.binlog.len(), "resumed").unwrap();
+    assert_eq!(
+        shapes(&world.kafka),
+        before,
+        "a table was read afresh, so the checkpoint was not understood"
+    );
+}

@@ -1,0 +1,265 @@
+//! What the sink makes of records that no healthy history has, written here by hand.
+
+use std::sync::Arc;
+
+use skidway_core::control::{
+    Addition, Control, Lineage, Notice, Shape, State, TableStatus, TopicEnd, Watermark,
+};
+use skidway_core::stored::Hex;
+use skidway_core::{Boundary, Layout, Origin, Route, SortKey, TableName, Writer};
+use skidway_envelope::{Encoder, Records, Row, SchemaIds, Schemas, Stamp};
+
+use crate::kafka::{DLQ, Kafka, PIPELINE};
+use crate::mysql::{encode, model};
+use crate::sink::SinkProcess;
+
+/// Stands in for the extractor of one table.
+struct Script {
+    origin: Origin,
+    topic: String,
+    route: Route,
+    layout: Arc<Layout>,
+    shape: u64,
+    ordinal: u64,
+}
+
+impl Script {
+    fn new(kafka: &mut Kafka, source: &str, table: &str, definitions: &str) -> Self {
+        let name = TableName::new("db", table);
+        Self::routed(kafka, source, Route::direct(&name), name, definitions)
+    }
+
+    fn routed(
+        kafka: &mut Kafka,
+        source: &str,
+        route: Route,
+        name: TableName,
+        definitions: &str,
+    ) -> Self {
+        let topic = format!("{PIPELINE}.db.{}", route.target.table);
+        kafka.topics.entry(topic.clone()).or_default();
+        let (origin, layout) =
+            (Origin { source: source.into(), name }, Arc::new(model(definitions).layout()));
+        let shape = kafka.end(crate::kafka::CONTROL) as u64;
+        let mut script = Self { origin, topic, route, layout, shape, ordinal: 0 };
+        script.reshape(kafka, definitions, Lineage::Fresh);
+        let status = TableStatus {
+            state: State::Live,
+            reason: None,
+            copied_rows: 0,
+            estimated_rows: 0,
+            invalid_dates: 0,
+            dead_letters: 0,
+        };
+        script.announce(kafka, Notice::Table { table: script.origin.name.clone(), status });
+        script
+    }
+
+    fn announce(&self, kafka: &mut Kafka, notice: Notice) {
+        kafka.publish(&Control::Notice {
+            source: self.origin.source.clone(),
+            generation: 1,
+            notice,
+        });
+    }
+
+    fn reshape(&mut self, kafka: &mut Kafka, definitions: &str, lineage: Lineage) {
+        (self.layout, self.shape) = (Arc::new(model(definitions).layout()), self.shape + 1);
+        let shape = Shape {
+            table: self.origin.name.clone(),
+            number: self.shape,
+            at: Boundary::default(),
+            route: self.route.clone(),
+            topic: self.topic.clone(),
+            layout: self.layout.clone(),
+            lineage,
+        };
+        self.announce(kafka, Notice::Shape(shape));
+    }
+
+    fn put(&mut self, kafka: &mut Kafka, row: &Row) {
+        self.ordinal += 1;
+        let schema_key = Schemas::new(&self.route.target, &self.layout).schema_key(self.shape);
+        let encoder = Encoder::new(
+            PIPELINE,
+            self.origin.clone(),
+            self.layout.clone(),
+            &schema_key,
+            SchemaIds { key: 1, value: 2 },
+        );
+        let (stamp, mut records) = (
+            Stamp {
+                sort_key: SortKey([0, 0, 0, self.ordinal]),
+                read_time: 0,
+                source_time: 0,
+                log_file: None,
+            },
+            Records::default(),
+        );
+        encoder.copied(row, &stamp, &mut records);
+        let header = Writer { source: &self.origin.source, generation: 1 }.header();
+        for (key, value) in records.batch.iter() {
+            kafka.append(&self.topic, Some(&header), key, Some(value));
+        }
+    }
+
+    fn put_numbers(&mut self, kafka: &mut Kafka, rows: &[&[i64]]) {
+        rows.iter()
+            .for_each(|row| self.put(kafka, &encode(&row.iter().copied().map(Some).collect())));
+    }
+
+    /// Publishes a watermark past every record so far, and loads.
+    fn load(&self, kafka: &mut Kafka, sink: &mut SinkProcess) {
+        let topics = kafka
+            .topics
+            .keys()
+            .map(|topic| (topic.clone(), TopicEnd { offset: kafka.end(topic), life: 1 }));
+        let watermark = Watermark {
+            boundary: Boundary::default(),
+            source_time: 1000,
+            topics: topics.collect(),
+            commands_below: 0,
+        };
+        self.announce(kafka, Notice::Watermark(watermark));
+        sink.tick(kafka, usize::MAX, 2000);
+    }
+}
+
+fn setting() -> (Kafka, SinkProcess) {
+    (Kafka::default(), SinkProcess::new())
+}
+
+fn states(sink: &mut SinkProcess) -> Vec<String> {
+    sink.lines("SELECT source, source_table, state, regexp_extract(reason, '\\[(\\w+)\\]$', 1) FROM _skidway_status ORDER BY ALL")
+}
+
+#[test]
+fn a_value_that_the_warehouse_refuses_goes_alone_to_the_dlq() {
+    let (mut kafka, mut sink) = setting();
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY, doc JSON");
+    for (id, doc) in [(1, "[1]"), (2, "{secret"), (3, "true")] {
+        let mut row = encode(&vec![Some(id)]);
+        row.text(doc);
+        script.put(&mut kafka, &row);
+    }
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(sink.lines("SELECT id, doc FROM db.t ORDER BY id"), ["1|[1]", "3|true"]);
+    assert_eq!(
+        sink.lines("SELECT state, reason FROM _skidway_status"),
+        ["live|records sent to the DLQ topic: 1"]
+    );
+    let [letter] = kafka.from(DLQ, 0) else { panic!("not one letter") };
+    let letter = String::from_utf8_lossy(letter.value.as_ref().unwrap());
+    assert!(letter.contains("column doc of db.t"), "{letter}");
+    assert_eq!(
+        letter.matches("{secret").count(),
+        1,
+        "the value belongs in the record's bytes only"
+    );
+}
+
+#[test]
+fn a_format_that_is_too_new_pauses_its_table_and_spares_the_dlq() {
+    let (mut kafka, mut sink) = setting();
+    let new = Script::new(&mut kafka, "main", "new", "id INT PRIMARY KEY");
+    let mut other = Script::new(&mut kafka, "main", "other", "id INT PRIMARY KEY");
+    kafka.append(&new.topic, Some("2:whatever"), b"key", Some(b"value"));
+    other.put_numbers(&mut kafka, &[&[1]]);
+    other.load(&mut kafka, &mut sink);
+    assert_eq!(states(&mut sink), ["main|new|paused|format_too_new", "main|other|live|NULL"]);
+    assert_eq!((sink.lines("SELECT id FROM db.other"), kafka.end(DLQ)), (vec!["1".to_owned()], 0));
+}
+
+#[test]
+fn a_second_source_for_one_target_is_paused() {
+    let (mut kafka, mut sink) = setting();
+    let mut first = Script::new(&mut kafka, "west", "t", "id INT PRIMARY KEY");
+    let mut second = Script::new(&mut kafka, "east", "t", "id INT PRIMARY KEY");
+    second.put_numbers(&mut kafka, &[&[2]]);
+    first.put_numbers(&mut kafka, &[&[1]]);
+    first.load(&mut kafka, &mut sink);
+    second.load(&mut kafka, &mut sink);
+    assert_eq!(states(&mut sink), ["east|t|paused|target_taken", "west|t|live|NULL"]);
+    assert_eq!(sink.lines("SELECT id FROM db.t"), ["1"]);
+}
+
+#[test]
+fn tenants_of_two_sources_share_a_target_until_their_types_conflict() {
+    let (mut kafka, mut sink) = setting();
+    let route = Route { fan_in: true, ..Route::direct(&TableName::new("db", "t")) };
+    let definitions = "id INT PRIMARY KEY, v INT";
+    let mut tenants = ["east", "west"].map(|source| {
+        Script::routed(&mut kafka, source, route.clone(), TableName::new("it's", "t"), definitions)
+    });
+    for tenant in &mut tenants {
+        tenant.put_numbers(&mut kafka, &[&[1, 7], &[2, 8]]);
+        tenant.load(&mut kafka, &mut sink);
+    }
+    let [east, _] = &mut tenants;
+    east.announce(
+        &mut kafka,
+        Notice::Floor { table: east.origin.name.clone(), stamp: SortKey([0, 0, 0, 2]) },
+    );
+    east.load(&mut kafka, &mut sink);
+    assert_eq!(
+        sink.lines("SELECT _skidway_source, id FROM db.t ORDER BY ALL"),
+        ["east|2", "west|1", "west|2"]
+    );
+
+    east.reshape(&mut kafka, "id INT PRIMARY KEY, v TEXT", Lineage::Fresh);
+    east.load(&mut kafka, &mut sink);
+    assert_eq!(states(&mut sink), ["east|t|paused|type_conflict", "west|t|paused|type_conflict"]);
+}
+
+#[test]
+fn a_table_is_not_called_live_when_retention_has_taken_records() {
+    let (mut kafka, mut sink) = setting();
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY");
+    script.put_numbers(&mut kafka, &[&[1], &[2]]);
+    kafka.starts.insert(script.topic.clone(), 1);
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(sink.lines("SELECT state, complete_through FROM _skidway_status"), ["copying|NULL"]);
+    assert_eq!(kafka.tally["copy command"], 1);
+}
+
+#[test]
+fn an_idle_tick_does_not_touch_the_warehouse() {
+    let (mut kafka, mut sink) = setting();
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY");
+    script.put_numbers(&mut kafka, &[&[1]]);
+    script.load(&mut kafka, &mut sink);
+    let sessions = sink.sessions();
+    assert!(sessions > 0);
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(sink.sessions(), sessions);
+}
+
+#[test]
+fn rows_that_share_a_new_key_do_not_both_survive() {
+    let (mut kafka, mut sink) = setting();
+    let mut script = Script::new(&mut kafka, "main", "t", "a INT, b INT, PRIMARY KEY (a, b)");
+    script.put_numbers(&mut kafka, &[&[1, 1], &[1, 2]]);
+    script.load(&mut kafka, &mut sink);
+    script.reshape(&mut kafka, "a INT PRIMARY KEY, b INT", Lineage::Fresh);
+    script.put_numbers(&mut kafka, &[&[1, 2]]);
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(sink.lines("SELECT a, b FROM db.t"), ["1|2"]);
+}
+
+#[test]
+fn a_dropped_columns_data_is_kept_but_does_not_return_under_its_name() {
+    let (mut kafka, mut sink) = setting();
+    let mut script =
+        Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY, v INT, _skidway_seq INT");
+    script.put_numbers(&mut kafka, &[&[1, 5, 6]]);
+    script.load(&mut kafka, &mut sink);
+    script.reshape(&mut kafka, "id INT PRIMARY KEY", Lineage::Fresh);
+    script.put_numbers(&mut kafka, &[&[1]]);
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(sink.lines("SELECT v, COLUMNS('^mysql__skidway_seq_') FROM db.t"), ["5|6"]);
+
+    let null = Addition { column: "v".into(), fill: Hex(encode(&vec![None]).as_bytes().to_vec()) };
+    script.reshape(&mut kafka, "id INT PRIMARY KEY, v INT", Lineage::Added(vec![null]));
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(sink.lines("SELECT v FROM db.t"), ["NULL"]);
+}
