@@ -20,6 +20,9 @@ use crate::mysql::{DATABASE, Logged, Mysql, encode, name, position};
 
 pub const SOURCE: &str = "main";
 
+/// A lane, its topic, a key and a value.
+type Unsent = (usize, Arc<str>, Vec<u8>, Vec<u8>);
+
 /// An extractor that has claimed its source, but not yet told the control topic.
 pub struct Claimant {
     generation: u64,
@@ -38,7 +41,7 @@ pub struct Process {
     /// What is left of the action in hand.
     unwritten_state: VecDeque<StateRecord>,
     unwritten_notices: VecDeque<Notice>,
-    in_flight: VecDeque<(usize, Arc<str>, Vec<u8>, Vec<u8>)>,
+    in_flight: VecDeque<Unsent>,
     unacknowledged: VecDeque<(usize, i64)>,
     jobs: Vec<Job>,
     outcomes: Vec<(JobId, Outcome)>,

@@ -34,7 +34,10 @@ impl Duckdb {
                     return answer(attached.engine(), sql).map_err(|error| {
                         let fix =
                             "Give one statement that only reads, such as SELECT, DESCRIBE or SHOW.";
-                        Fault::fatal("query_failed", error.to_string().trim_end_matches('.'), fix)
+                        // The rest quotes the statement that wraps the user's.
+                        let message = error.to_string();
+                        let cause = message.split("\n\nLINE ").next().unwrap_or_default();
+                        Fault::fatal("query_failed", cause.trim_end_matches('.'), fix)
                     });
                 }
                 Err(fault) if fault.code == "warehouse_locked" && Instant::now() < deadline => {}

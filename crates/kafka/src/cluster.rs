@@ -60,7 +60,7 @@ impl Cluster {
     }
 
     /// Creates whichever of the state, control, schema and DLQ topics are missing.
-    pub fn open_own_topics(&self) -> Result<(), Fault> {
+    pub(crate) fn open_own_topics(&self) -> Result<(), Fault> {
         for (topic, settings) in self.own_topics() {
             if self.open(&topic, &settings)?.is_none() {
                 return Err(coded_fault(&topic, Code::InvalidTopic));

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use skidway_core::control::Control;
-use skidway_core::{Class, Fault, Writer, stored};
+use skidway_core::{Class, Fault, stored};
 
 use crate::{Cluster, Delivery, Producer};
 
@@ -12,8 +12,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(cluster: &Cluster, writer: Writer<'_>) -> Result<Self, Fault> {
-        let producer = Producer::new(cluster, writer, 4 << 20, Duration::from_millis(1))?;
+    pub(crate) fn new(cluster: &Cluster) -> Result<Self, Fault> {
+        let producer = Producer::new(cluster, 4 << 20, Duration::from_millis(1))?;
         Ok(Self { producer, control: cluster.topics.control() })
     }
 

@@ -1,4 +1,5 @@
-use skidway_core::{Fault, Writer};
+use skidway_config::Config;
+use skidway_core::{Fault, Ledger};
 use skidway_envelope::DeadLetter;
 
 use crate::schemas::SchemaStore;
@@ -13,10 +14,18 @@ pub struct Link {
 }
 
 impl Link {
-    /// `control` is a tail of the control topic, which may have been read from already.
-    pub fn new(cluster: Cluster, control: Tail, writer: Writer<'_>) -> Result<Self, Fault> {
-        let journal = Journal::new(&cluster, writer)?;
+    /// Connects, and creates whichever of Skidway's own topics are missing.
+    pub fn open(config: &Config) -> Result<Self, Fault> {
+        let cluster = Cluster::connect(config)?;
+        let journal = Journal::new(&cluster)?;
+        cluster.open_own_topics()?;
+        let control = Tail::open(&cluster, cluster.topics.control())?;
         Ok(Self { cluster, journal, control, schemas: SchemaStore::default() })
+    }
+
+    /// Brings a ledger up to the control topic's end.
+    pub fn update(&mut self, ledger: &mut Ledger) -> Result<(), Fault> {
+        self.control.read_all(&self.cluster, |record| ledger.read(record))
     }
 
     pub fn schema_id(&mut self, schema: &str) -> Result<u32, Fault> {

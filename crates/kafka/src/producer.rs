@@ -56,12 +56,7 @@ struct Progress {
 
 impl Producer {
     /// `budget` bounds the bytes in flight. `linger` lets batches grow, so that they compress.
-    pub fn new(
-        cluster: &Cluster,
-        writer: Writer<'_>,
-        budget: usize,
-        linger: Duration,
-    ) -> Result<Self, Fault> {
+    pub fn new(cluster: &Cluster, budget: usize, linger: Duration) -> Result<Self, Fault> {
         let inner = cluster
             .settings()
             .set("enable.idempotence", "true")
@@ -77,7 +72,13 @@ impl Producer {
             .set("queue.buffering.max.kbytes", i32::MAX.to_string())
             .create_with_context(Tracker::default())
             .map_err(unusable_settings)?;
-        Ok(Self { inner, header: writer.header(), budget })
+        Ok(Self { inner, header: Writer { source: "", generation: 0 }.header(), budget })
+    }
+
+    /// Puts an extractor's name in the header of every later record. It is apart from `new` because
+    /// librdkafka takes half a second to get ready, which is best spent while the claim is made.
+    pub fn sign(&mut self, writer: Writer<'_>) {
+        self.header = writer.header();
     }
 
     /// Queues the records, first waiting for room. `lane` comes back in their deliveries.

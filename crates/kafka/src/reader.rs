@@ -5,7 +5,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedHeaders, Headers};
 use rdkafka::{Message, Offset, TopicPartitionList};
-use skidway_core::{Class, Fault, Ledger, Record, Writer};
+use skidway_core::{Class, Fault, Record, Writer};
 
 use crate::Cluster;
 use crate::client::{Logging, coded_fault, is_connection_trouble, topic_fault, unusable_settings};
@@ -144,11 +144,6 @@ impl Tail {
     pub fn read_arrived(&mut self, mut take: impl FnMut(Record<'_>)) -> Result<(), Fault> {
         while self.read_one(Duration::ZERO, &mut take)? {}
         Ok(())
-    }
-
-    /// Brings a ledger up to the control topic's end.
-    pub fn update(&mut self, cluster: &Cluster, ledger: &mut Ledger) -> Result<(), Fault> {
-        self.read_all(cluster, |record| ledger.read(record))
     }
 
     fn read_one(

@@ -51,8 +51,8 @@ pub(crate) fn plans<'a, 'p>(
     ledger: &'a Ledger,
     loaded: impl Fn(&str) -> Option<&'p Progress>,
 ) -> Vec<Plan<'a>> {
-    // With its rank as an owner: captured tables first, and then the earliest.
-    let mut by_topic: BTreeMap<&str, Vec<((bool, u64), Member<'a>)>> = BTreeMap::new();
+    // Each member with its rank as an owner: captured tables first, and then the earliest.
+    let mut by_topic: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for (origin, source, table) in ledger.tables() {
         let Some((_, watermark)) = &source.watermark else {
             continue;

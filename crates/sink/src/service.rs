@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use skidway_config::Config;
 use skidway_core::control::{Command, Control, State};
-use skidway_core::{Fault, Ledger, Signal, Writer, now, supervise};
+use skidway_core::{Fault, Ledger, Signal, now, supervise};
 use skidway_envelope::DeadLetter;
-use skidway_kafka::{Cluster, Link, Reader, Tail};
+use skidway_kafka::{Link, Reader};
 use skidway_warehouse::{StatusRow, Warehouse};
 
 use crate::{Bus, Sink};
@@ -153,19 +153,15 @@ struct KafkaBus {
 
 impl KafkaBus {
     fn connect(config: &Config, destination: &str) -> Result<Self, Fault> {
-        let cluster = Cluster::connect(config)?;
-        cluster.open_own_topics()?;
-        let control = Tail::open(&cluster, cluster.topics.control())?;
-        let data = Reader::new(&cluster, &cluster.topics.group(destination))?;
-        // A sink is no source, and has no generation.
-        let link = Link::new(cluster, control, Writer { source: "", generation: 0 })?;
+        let link = Link::open(config)?;
+        let data = Reader::new(&link.cluster, &link.cluster.topics.group(destination))?;
         Ok(Self { link, data })
     }
 }
 
 impl Bus for KafkaBus {
     fn update(&mut self, ledger: &mut Ledger) -> Result<(), Fault> {
-        self.link.control.update(&self.link.cluster, ledger)
+        self.link.update(ledger)
     }
 
     fn span(&mut self, topic: &str) -> Result<Option<Range<i64>>, Fault> {

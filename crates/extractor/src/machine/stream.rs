@@ -212,7 +212,7 @@ impl Extractor {
                     .for_each(|name| self.apply(Effect::Dropped(name)));
             }
             // If its first copy was left out, nothing else covers the rows that it has gained since.
-            Effect::Created { table, .. } if self.is_covered(&table) => {
+            Effect::Created { table, .. } | Effect::Unclear(table) if self.is_covered(&table) => {
                 let Tracked { table: state, .. } = &self.tables[&table];
                 if state.copy.is_none() && state.last_copy.is_none() {
                     self.want_copy(&table, "first copy");
@@ -221,7 +221,6 @@ impl Extractor {
             Effect::Altered { table, .. }
             | Effect::Truncated(table)
             | Effect::Dropped(table)
-            | Effect::Unclear(table)
             | Effect::Written(table)
                 if self.is_covered(&table) => {}
             Effect::Created { table, model } => {

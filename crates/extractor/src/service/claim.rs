@@ -1,7 +1,6 @@
-use skidway_config::Config;
 use skidway_core::control::{Control, Notice};
-use skidway_core::{Fault, Ledger, Writer, next_by_clock, now};
-use skidway_kafka::{Cluster, Journal, Link, Tail};
+use skidway_core::{Fault, Ledger, next_by_clock, now};
+use skidway_kafka::{Link, Tail};
 
 use crate::{Checkpoint, StateLog, StateWriter};
 
@@ -9,22 +8,17 @@ use crate::{Checkpoint, StateLog, StateWriter};
 pub(super) struct Claim {
     pub generation: u64,
     pub previous_generation: u64,
-    pub link: Link,
     pub ledger: Ledger,
     pub writer: StateWriter,
     pub restored: Option<(u64, Checkpoint)>,
 }
 
 /// `own` is the last generation that this process claimed. If a newer one has come since, it has lost.
-pub(super) fn claim(config: &Config, source: &str, own: &mut Option<u64>) -> Result<Claim, Fault> {
-    let cluster = Cluster::connect(config)?;
-    cluster.open_own_topics()?;
-    let (mut control, mut ledger) =
-        (Tail::open(&cluster, cluster.topics.control())?, Ledger::default());
-    control.update(&cluster, &mut ledger)?;
-    let (mut state, mut log) =
-        (Tail::open(&cluster, cluster.topics.state())?, StateLog::new(source));
-    state.read_all(&cluster, |record| log.read(record))?;
+pub(super) fn claim(link: &mut Link, source: &str, own: &mut Option<u64>) -> Result<Claim, Fault> {
+    let (mut ledger, mut log) = (Ledger::default(), StateLog::new(source));
+    let mut state = Tail::open(&link.cluster, link.cluster.topics.state())?;
+    link.update(&mut ledger)?;
+    state.read_all(&link.cluster, |record| log.read(record))?;
     log.ensure_readable()?;
 
     let previous_generation = ledger.sources.get(source).map_or(0, |source| source.generation);
@@ -33,23 +27,18 @@ pub(super) fn claim(config: &Config, source: &str, own: &mut Option<u64>) -> Res
         return Err(superseded(source));
     }
     let generation = *own.insert(next_by_clock(newest.max(own.unwrap_or(0)), now()));
-    let identity = Writer { source, generation };
-    let end = Journal::new(&cluster, identity)?
-        .append(&cluster.topics.state(), [log.claim(generation)])?;
+    let end = link.journal.append(&link.cluster.topics.state(), [log.claim(generation)])?;
     state.read_below(end - 1, |record| log.read(record))?;
     if log.claimed() >= generation {
         return Err(superseded(source));
     }
     let (writer, restored) = log.succeed(generation);
 
-    let mut link = Link::new(cluster, control, identity)?;
-    let end = link.journal.publish([Control::Notice {
-        source: source.to_owned(),
-        generation,
-        notice: Notice::Started,
-    }])?;
+    let started =
+        Control::Notice { source: source.to_owned(), generation, notice: Notice::Started };
+    let end = link.journal.publish([started])?;
     link.control.read_below(end, |record| ledger.read(record))?;
-    Ok(Claim { generation, previous_generation, link, ledger, writer, restored })
+    Ok(Claim { generation, previous_generation, ledger, writer, restored })
 }
 
 pub(super) fn superseded(source: &str) -> Fault {

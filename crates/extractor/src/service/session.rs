@@ -56,9 +56,12 @@ pub(super) async fn run(
     ending: &Ending,
 ) -> Result<Vec<String>, Fault> {
     preflight(config, source, mysql, memory.generation.is_none()).await?;
-    let Claim { generation, previous_generation, link, mut ledger, writer, restored } =
-        claim(config, source, &mut memory.generation)?;
     let settings = &config.sources[source];
+    let mut link = Link::open(config)?;
+    let mut producer = Producer::new(&link.cluster, settings.memory / 4, LINGER)?;
+    let Claim { generation, previous_generation, mut ledger, writer, restored } =
+        claim(&mut link, source, &mut memory.generation)?;
+    producer.sign(Writer { source, generation });
     let (captured, rules) = (settings.clone(), config.rules.clone());
     let machine = Extractor::start(Start {
         settings: Settings {
@@ -76,8 +79,6 @@ pub(super) async fn run(
         now: now(),
     });
     tracing::info!(generation, position = %machine.bookmark().position, "extractor started");
-    let producer =
-        Producer::new(&link.cluster, Writer { source, generation }, settings.memory / 4, LINGER)?;
     let codecs = Codecs { pipeline: &config.name, source, mysql, known: Default::default() };
     let (tasks, now) = (JoinSet::new(), now());
     let mut session = Session {

@@ -13,7 +13,8 @@ use crate::output::{print, print_json};
 pub fn run(config: &Config, json: bool) -> Result<(), Failure> {
     let (cluster, mut ledger) = (Cluster::connect(config)?, Ledger::default());
     if cluster.span(&cluster.topics.control())?.is_some() {
-        Tail::open(&cluster, cluster.topics.control())?.update(&cluster, &mut ledger)?;
+        Tail::open(&cluster, cluster.topics.control())?
+            .read_all(&cluster, |record| ledger.read(record))?;
     }
     let summary = summary::summarize(config, ledger, now());
     if json { print_json(&summary) } else { print(&render::render(&summary)) }
