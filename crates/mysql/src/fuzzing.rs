@@ -100,7 +100,7 @@ fn model_like(map: &TableMap<'_>) -> TableModel {
         data_type: type_like(mapped),
         nullable: mapped.nullable,
     };
-    let part = |&column: &usize| crate::model::KeyPart { column, prefix: false, descending: false };
+    let part = |&column: &usize| crate::model::KeyPart { column, prefix: None, descending: false };
     TableModel {
         columns: map.columns.iter().map(column).collect(),
         key: Key { primary: true, parts: map.key.iter().flatten().map(part).collect() },

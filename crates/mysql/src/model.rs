@@ -99,8 +99,9 @@ pub(crate) struct Key {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct KeyPart {
     pub column: usize,
-    /// Whether the index holds only the start of the value.
-    pub prefix: bool,
+    /// How many characters the index holds, if only the start of the value.
+    #[serde(with = "length_or_false")]
+    pub prefix: Option<u32>,
     pub descending: bool,
 }
 
@@ -147,13 +148,13 @@ impl TableModel {
             DataType::Char { length, .. } | DataType::Varchar { length, .. } => Some(length),
             _ => None,
         };
-        Some(KeyPart { column, prefix: prefix.is_some() && prefix != whole, descending })
+        Some(KeyPart { column, prefix: prefix.filter(|_| prefix != whole), descending })
     }
 }
 
 impl Key {
     pub fn has_prefix(&self) -> bool {
-        self.parts.iter().any(|part| part.prefix)
+        self.parts.iter().any(|part| part.prefix.is_some())
     }
 }
 
@@ -263,6 +264,29 @@ impl DataType {
             Self::Json => "json".into(),
             Self::Spatial { shape } => shape.clone(),
             Self::Vector { dimensions } => format!("vector({dimensions})"),
+        }
+    }
+}
+
+mod length_or_false {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Length(u32),
+        Flag(bool),
+    }
+
+    pub fn serialize<S: Serializer>(length: &Option<u32>, to: S) -> Result<S::Ok, S::Error> {
+        length.map_or(Stored::Flag(false), Stored::Length).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u32>, D::Error> {
+        match Stored::deserialize(from)? {
+            Stored::Length(length) => Ok(Some(length)),
+            Stored::Flag(false) => Ok(None),
+            Stored::Flag(true) => Err(serde::de::Error::custom("a prefix has no length")),
         }
     }
 }

@@ -20,7 +20,7 @@ const XID: u8 = 16;
 const LOAD_QUERY: u8 = 18;
 const TABLE_MAP: u8 = 19;
 const INCIDENT: u8 = 26;
-const HEARTBEATS: [u8; 2] = [27, 41];
+pub(crate) const HEARTBEATS: [u8; 2] = [27, 41];
 const GTID: u8 = 33;
 const ANONYMOUS_GTID: u8 = 34;
 const XA_PREPARE: u8 = 38;
@@ -102,6 +102,8 @@ pub(crate) struct Tracker {
     /// The identity as of the last boundary that was taken.
     taken_log: LogIdentity,
     file_name: String,
+    /// Whether no event has come yet.
+    fresh: bool,
     server: Session,
     tables: HashMap<u64, Table>,
     transaction: Option<Transaction>,
@@ -141,6 +143,7 @@ impl Tracker {
             taken_log: from.log.clone(),
             file_name: from.log.file_name(position.file),
             server: Session { folds_names, ..Session::default() },
+            fresh: true,
             tables: HashMap::new(),
             transaction: None,
             found: VecDeque::new(),
@@ -198,6 +201,10 @@ impl Tracker {
     }
 
     pub fn accept(&mut self, event: &Raw<'_>) -> Result<(), Stop> {
+        // A dump opens by naming the file that was asked for, and has no checksum to show for that.
+        if std::mem::take(&mut self.fresh) && event.flags & ARTIFICIAL != 0 {
+            return Ok(());
+        }
         event.verify()?;
         let compressed = self.transaction.as_ref().is_some_and(|open| open.compressed);
         if compressed != event.unpacked {

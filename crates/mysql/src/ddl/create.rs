@@ -39,7 +39,7 @@ pub(super) fn model(mut tokens: Tokens<'_>, session: &Session) -> Option<TableMo
             }
         } else {
             let (column, definition) = columns.next()?;
-            let part = KeyPart { column, prefix: false, descending: false };
+            let part = KeyPart { column, prefix: None, descending: false };
             let is_key = definition.primary || definition.unique;
             (definition.primary, is_key.then(|| vec![part]))
         };
@@ -65,6 +65,6 @@ fn choose_key(
     let contested = keys.len() > 1;
     let first = keys.into_iter().next().unwrap_or_default();
     // MySQL moves such an index behind the others.
-    let demoted = |part: &KeyPart| part.prefix || definitions[part.column].generated;
+    let demoted = |part: &KeyPart| part.prefix.is_some() || definitions[part.column].generated;
     (!contested || !first.parts.iter().any(demoted)).then_some(first)
 }

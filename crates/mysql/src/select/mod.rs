@@ -5,6 +5,7 @@
 
 mod keys;
 mod literal;
+mod prefix;
 mod range;
 mod row;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use skidway_core::TableName;
 
 use crate::charset::{Charset, Charsets, Codec};
 use crate::model::{Column, DataType, TableModel};
+use prefix::Prefixes;
 
 /// A key's exact place in the order in which its table is read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +32,7 @@ pub(crate) struct Select<'a> {
     model: &'a TableModel,
     /// For each column, set if it is text.
     codecs: Vec<Option<Codec>>,
+    prefixes: Prefixes,
 }
 
 impl<'a> Select<'a> {
@@ -45,7 +48,7 @@ impl<'a> Select<'a> {
             }
         };
         let codecs = model.columns.iter().map(codec).collect::<Result<_, _>>()?;
-        Ok(Self { table, model, codecs })
+        Ok(Self { table, model, codecs, prefixes: Prefixes::default() })
     }
 
     /// Every column, then the key's ENUMs and SETs again as the numbers that they sort by.
@@ -68,7 +71,7 @@ impl<'a> Select<'a> {
 
     fn select(&self, values: impl Iterator<Item = String>, condition: &str) -> String {
         let key = &self.model.key;
-        // An index of prefixes cannot give the order of whole values, so the server must sort.
+        // If the server has to sort by a prefix, it must look at all of it.
         let hint = match key.has_prefix() {
             true => "/*+ SET_VAR(max_sort_length=32768) SET_VAR(sort_buffer_size=33554432) */ ",
             false => "",

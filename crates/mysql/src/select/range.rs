@@ -1,6 +1,7 @@
 //! Conditions for a range of keys, written so that the server walks the index.
 
 use super::literal::literal;
+use super::prefix::indexed;
 use super::{Cursor, Misfit, Select, quote, stored_value};
 use crate::model::{Column, DataType};
 
@@ -24,8 +25,12 @@ impl Select<'_> {
     }
 
     pub fn order(&self) -> String {
+        if self.prefixes.scans_in_order {
+            return String::new();
+        }
         let terms = self.model.key_columns().map(|(part, column)| {
-            format!("{}{}", quote(&column.name), if part.descending { " DESC" } else { "" })
+            let direction = if part.descending { " DESC" } else { "" };
+            indexed(part, column, &quote(&column.name)) + direction
         });
         format!("ORDER BY {}", Vec::from_iter(terms).join(", "))
     }
@@ -39,9 +44,13 @@ impl Select<'_> {
         let (mut ties, mut cases) = (Vec::new(), Vec::new());
         for ((part, column), value) in self.model.key_columns().zip(&cursor.0) {
             let value = literal(&column.data_type, value)?;
-            let differs = differs(column, &value, later != part.descending)?;
+            let greater = later != part.descending;
+            let (differs, equals) = match part.prefix {
+                Some(_) => self.compare_prefix(part, column, &value, greater),
+                None => (differs(column, &value, greater)?, equals(column, &value)),
+            };
             cases.push([&ties[..], &[differs]].concat().join(" AND "));
-            ties.push(equals(column, &value));
+            ties.push(equals);
         }
         if !later {
             cases.push(ties.join(" AND "));
@@ -55,6 +64,10 @@ pub(super) fn equals(column: &Column, value: &str) -> String {
         // Without the cast they are compared as doubles.
         DataType::Set { labels } if labels.len() > f64::MANTISSA_DIGITS as usize => {
             format!("{} = {value}", stored_value(column))
+        }
+        // With `=`, or a list of one, MySQL sorts the rows instead of taking the index's order.
+        DataType::Enum { .. } | DataType::Set { .. } => {
+            format!("{} IN ({value}, {value})", quote(&column.name))
         }
         _ => format!("{} = {value}", quote(&column.name)),
     }

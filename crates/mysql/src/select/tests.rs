@@ -3,13 +3,13 @@ use skidway_envelope::Row;
 use super::*;
 use crate::{Effect, Statement};
 
-fn with_select<T>(columns: &str, test: impl FnOnce(&Select<'_>) -> T) -> T {
+fn with_select<T>(columns: &str, test: impl FnOnce(Select<'_>) -> T) -> T {
     let sql = format!("CREATE TABLE `a``b` ({columns}) CHARSET latin1");
     let [Effect::Created { table, model }] = &Statement::new("d", &sql).effects(&|_| None)[..]
     else {
         panic!("not understood: {sql}");
     };
-    test(&Select::new(table, model, &Charsets::default()).unwrap())
+    test(Select::new(table, model, &Charsets::default()).unwrap())
 }
 
 fn cursor(parts: &[&str]) -> Cursor {
@@ -76,4 +76,17 @@ fn a_kafka_key_names_its_stored_value() {
     assert_eq!(find("DATE", &|row| row.null()), Ok(("FALSE".into(), false)));
     assert!(!find("CHAR(2) CHARSET ascii", &|row| row.text("?")).unwrap().1);
     assert_eq!(find("BIGINT UNSIGNED", &|row| row.text("1 OR 1")), Err(Misfit));
+}
+
+#[test]
+fn a_key_with_a_prefix_is_ordered_as_its_index_is() {
+    with_select("k VARCHAR(9), PRIMARY KEY (k(2))", |mut select| {
+        let range = |select: &Select<'_>| select.range(Some(&cursor(&["616263"])), None).unwrap();
+        assert_eq!(range(&select), "(LEFT(`k`, 2) > LEFT(_latin1 X'616263', 2))");
+        select.learn_prefix(0, "latin1_bin", true);
+        assert!(range(&select).contains(" AND `k` >= LEAST("));
+        assert_eq!(select.order(), "ORDER BY LEFT(`k`, 2)");
+        select.learn_prefix(0, "latin1_bin", false);
+        assert_eq!(select.order(), "");
+    });
 }

@@ -2,7 +2,9 @@
 
 use skidway_core::{Class, Fault, TableName};
 
+use crate::binlog::tracker::Stop;
 use crate::select::Misfit;
+use crate::wire::Damage;
 
 /// The position is purged, reset or another server's, or the log has a gap. Start a new epoch.
 pub const POSITION_LOST: &str = "binlog_position_lost";
@@ -138,6 +140,28 @@ pub(super) fn log_bin_off() -> Fault {
         "MySQL keeps no binlog",
         "Remove skip-log-bin from the server's settings, or set log_bin, and restart it.",
     )
+}
+
+pub(super) fn stopped(stop: Stop, file: &str, offset: u64) -> Fault {
+    match stop {
+        Stop::Damaged(Damage(how)) => Fault::transient(
+            DAMAGED_EVENT,
+            format!("the binlog event at {file}:{offset} is damaged: {how}"),
+            "Skidway reads it again. If that fails too, check the file with `mysqlbinlog --verify-binlog-checksum`.",
+        ),
+        Stop::Lost(why) => Fault::transient(
+            POSITION_LOST,
+            format!("the binlog cannot be followed from {file}:{offset}: {why}"),
+            "Skidway copies every table again. To avoid that, keep the binlog for longer than any outage.",
+        ),
+        Stop::UnknownEvent(event_type) => Fault::fatal(
+            "binlog_event_unknown",
+            format!(
+                "the binlog event at {file}:{offset} has type {event_type}, which Skidway does not know"
+            ),
+            "It may hold changes, so it is not skipped. Upgrade Skidway, or turn off the server feature that writes it.",
+        ),
+    }
 }
 
 fn unexpected(address: &str) -> Fault {

@@ -4,11 +4,11 @@ mod catalog;
 mod charsets;
 mod error;
 mod fence;
+mod framing;
 mod head;
 mod pool;
 mod preflight;
 mod query;
-mod quiet;
 mod read;
 mod stream;
 

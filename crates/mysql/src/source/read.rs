@@ -10,7 +10,7 @@ use skidway_core::{Fault, Millis, Position, TableName};
 use skidway_envelope::Row;
 
 use super::error::{Error, Result};
-use super::{Fence, SCAN_DEADLINE, Source, head};
+use super::{Fence, SCAN_DEADLINE, Source, head, query};
 use crate::charset::{Charset, Charsets};
 use crate::select::{Select, quote, quote_table};
 use crate::{Cursor, TableModel};
@@ -33,7 +33,7 @@ pub enum Selection {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Chunk {
-    /// None if the selection is exhausted. Fewer rows than the limit do not mean that it is.
+    /// None if the selection is exhausted.
     pub resume_after: Option<Cursor>,
     /// Read after the rows.
     pub head: Position,
@@ -60,7 +60,8 @@ impl Source {
         self.call(SCAN_DEADLINE, Some(&request.table), self.read_chunk(request, emit)).await
     }
 
-    /// The key `skip` rows after `after`, if there is one.
+    /// The key `skip` rows after `after`, if there is one. A key with a prefix is never split,
+    /// since MySQL could find the end of such a range only by scanning on to the end of the table.
     pub async fn split(
         &self,
         table: &TableName,
@@ -68,12 +69,24 @@ impl Source {
         after: Option<&Cursor>,
         skip: u64,
     ) -> std::result::Result<Option<Cursor>, Fault> {
+        if model.key.has_prefix() {
+            return Ok(None);
+        }
         self.call(SCAN_DEADLINE, Some(table), async {
             let mut lease = self.0.pool.take().await?;
             let (model, charsets) = self.resolve(lease.conn(), table, model).await?;
             let select = Select::new(table, &model, &charsets)?;
             let range = select.range(after, None)?;
-            let cursor = nth_key(lease.conn(), &select, &model, &range, skip).await?;
+            let sql = format!(
+                "{} {} LIMIT {}, 1",
+                select.keys(&range),
+                select.order(),
+                skip.saturating_sub(1)
+            );
+            let statement = lease.conn().prep(sql).await?;
+            let key: Option<mysql_async::Row> = lease.conn().exec_first(&statement, ()).await?;
+            lease.conn().close(statement).await?;
+            let cursor = key.map(|key| select.cursor_of_key(&key)).transpose()?;
             self.0.pool.give_back(lease);
             Ok(cursor)
         })
@@ -88,29 +101,26 @@ impl Source {
         let mut lease = self.0.pool.take().await?;
         let conn = lease.conn();
         let (model, charsets) = self.resolve(conn, &request.table, &request.model).await?;
-        let select = Select::new(&request.table, &model, &charsets)?;
+        let mut select = Select::new(&request.table, &model, &charsets)?;
+        for (column, sql) in select.prefix_queries() {
+            let answer = query::one(conn, &sql).await?;
+            select.learn_prefix(column, answer.text(0)?, answer.text(1)? != "0");
+        }
         let fenced = self.pass(conn, &request.fence).await?;
 
-        let (mut resume_after, mut most) = (None, u64::MAX);
-        let condition = match &request.selection {
-            Selection::Keys(keys) => select.any_key(keys)?,
+        let (condition, most) = match &request.selection {
+            Selection::Keys(keys) => (select.any_key(keys)?, u64::MAX),
             Selection::Range { after, through, limit } => {
-                most = (*limit).max(1);
-                let range = select.range(after.as_ref(), through.as_ref())?;
-                // The server has to sort by such a key. A nearer end keeps that to one chunk.
-                if model.key.has_prefix() {
-                    resume_after = nth_key(conn, &select, &model, &range, most).await?;
-                }
-                select.range(after.as_ref(), resume_after.as_ref().or(through.as_ref()))?
+                (select.range(after.as_ref(), through.as_ref())?, (*limit).max(1))
             }
         };
         let unlocked = fenced || matches!(request.fence, Fence::None);
         let lock = if unlocked { "" } else { " LOCK IN SHARE MODE" };
         let sql = format!("{} {} LIMIT {most}{lock}", select.rows(&condition), select.order());
         let fetched = fetch(conn, &sql, &select, &model, emit).await?;
-        if let Some(last) = fetched.last.filter(|_| fetched.cut_short || fetched.count == most) {
-            resume_after = Some(select.cursor_of_row(&last)?);
-        }
+        let has_more = fetched.cut_short || fetched.count == most;
+        let last = fetched.last.filter(|_| has_more);
+        let resume_after = last.map(|last| select.cursor_of_row(&last)).transpose()?;
         if fetched.cut_short {
             drop(lease);
             lease = self.0.pool.take().await?;
@@ -149,22 +159,6 @@ impl Source {
         let charsets = self.charsets_of(&model).await?;
         Ok((model, charsets))
     }
-}
-
-/// For a key of prefixes, some key about that far on: any will do, and sorting would cost a scan.
-async fn nth_key(
-    conn: &mut Conn,
-    select: &Select<'_>,
-    model: &TableModel,
-    range: &str,
-    n: u64,
-) -> Result<Option<Cursor>> {
-    let order = if model.key.has_prefix() { String::new() } else { select.order() };
-    let sql = format!("{} {order} LIMIT {}, 1", select.keys(range), n.saturating_sub(1));
-    let statement = conn.prep(sql).await?;
-    let key: Option<mysql_async::Row> = conn.exec_first(&statement, ()).await?;
-    conn.close(statement).await?;
-    Ok(key.map(|key| select.cursor_of_key(&key)).transpose()?)
 }
 
 /// Prepares the statement only for the sake of the binary protocol, whose floats are exact.

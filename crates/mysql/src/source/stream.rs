@@ -1,32 +1,36 @@
 //! The binlog connection. The driver frames the events, and the tracker makes sense of them.
 
 use std::future::poll_fn;
-use std::io::ErrorKind;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use mysql_async::binlog::BinlogChecksumAlg::{BINLOG_CHECKSUM_ALG_CRC32, BINLOG_CHECKSUM_ALG_OFF};
 use mysql_async::binlog::events::Event as Framed;
 use mysql_async::prelude::Queryable;
 use mysql_async::{BinlogStream, BinlogStreamRequest, Conn, IoError};
-use skidway_core::Fault;
+use skidway_core::{Fault, Position};
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::error::{self, DAMAGED_EVENT, Error, POSITION_LOST};
-use super::{QUERY_DEADLINE, Source, catalog, head, locked, query, quiet};
-use crate::binlog::tracker::{FORMAT_DESCRIPTION, Raw, Stop, Tracker};
+use super::error::{self, Error, stopped};
+use super::framing::{catch_quietly, is_malformed, raw};
+use super::{QUERY_DEADLINE, Source, catalog, head, locked, query};
+use crate::binlog::tracker::{HEARTBEATS, Stop, Tracker};
 use crate::wire::Damage;
-use crate::{Bookmark, Event, LogIdentity};
+use crate::{Bookmark, Charsets, Event, LogIdentity};
 
 /// One a second, in nanoseconds.
-const HEARTBEATS: &str =
+const ASK_FOR_HEARTBEATS: &str =
     "SET @source_heartbeat_period = 1000000000, @master_heartbeat_period = 1000000000";
 /// How long an event may take. It doubles each time that it is met at one position, since a large
 /// event on a slow network looks just like a dead connection.
 const FIRST_DEADLINE: Duration = Duration::from_secs(10);
 const LAST_DEADLINE: Duration = Duration::from_secs(640);
+
+const RESET: &str = "the binlog has been reset or cut short";
+
+type Errand = Pin<Box<dyn Future<Output = Result<Option<Arc<Charsets>>, Fault>> + Send>>;
 
 /// A stream of the binlog. After a fault it yields nothing more: open another.
 pub struct Binlog {
@@ -39,6 +43,8 @@ pub struct Binlog {
     timer: Pin<Box<Sleep>>,
     /// Whether the timer is running. It is set only when there is nothing to read.
     waiting: bool,
+    /// Kept here, so that cancelling `ready` does not start it over.
+    errand: Option<Errand>,
     failure: Option<Fault>,
 }
 
@@ -61,7 +67,7 @@ impl Source {
             .into());
         }
         let tracker = Tracker::new(from, catalog::folds_names(&mut conn).await?);
-        conn.query_drop(HEARTBEATS).await?;
+        conn.query_drop(ASK_FOR_HEARTBEATS).await?;
         // The server evicts any other replica with the same id. Low ones are those that people choose.
         let server_id = self.0.pool.config.server_id.unwrap_or_else(|| fastrand::u32(1 << 24..));
         let (file, position) = tracker.position();
@@ -81,6 +87,7 @@ impl Source {
             deadline: FIRST_DEADLINE,
             timer: Box::pin(sleep(FIRST_DEADLINE)),
             waiting: false,
+            errand: None,
             failure: None,
         })
     }
@@ -93,7 +100,7 @@ async fn why_lost(conn: &mut Conn, from: &Bookmark) -> error::Result<Option<&'st
         return Ok(Some("this is another server, or its binlog has another name"));
     }
     if head.position < from.position {
-        return Ok(Some("the binlog has been reset or cut short"));
+        return Ok(Some(RESET));
     }
     let name = from.log.file_name(from.position.file);
     let files = query::all(conn, "SHOW BINARY LOGS").await?;
@@ -106,13 +113,32 @@ async fn why_lost(conn: &mut Conn, from: &Bookmark) -> error::Result<Option<&'st
     })
 }
 
+/// After a reset that keeps the file's name, the server goes on sending heartbeats for the old file.
+async fn notice_reset(
+    source: Source,
+    file: String,
+    position: Position,
+) -> Result<Option<Arc<Charsets>>, Fault> {
+    let head = source.call(FIRST_DEADLINE / 2, None, async {
+        let mut lease = source.0.pool.take().await?;
+        let head = head::read(lease.conn()).await?;
+        source.0.pool.give_back(lease);
+        Ok(head.bookmark.position)
+    });
+    match head.await {
+        Ok(head) if head < position => Err(stopped(Stop::Lost(RESET), &file, position.offset)),
+        // The stream itself may be sound, and the next heartbeat asks again.
+        _ => Ok(None),
+    }
+}
+
 impl Binlog {
     /// Waits until [`Binlog::event`] has one to give. Nothing is lost if it is cancelled.
     pub async fn ready(&mut self) -> Result<(), Fault> {
         if let Some(fault) = &self.failure {
             return Err(fault.clone());
         }
-        let outcome = self.advance().await;
+        let outcome = poll_fn(|context| self.poll_ready(context)).await;
         outcome.inspect_err(|fault| self.failure = Some(fault.clone()))
     }
 
@@ -127,20 +153,40 @@ impl Binlog {
         self.tracker.taken_log()
     }
 
-    async fn advance(&mut self) -> Result<(), Fault> {
-        poll_fn(|context| self.poll_event(context)).await?;
-        if let Some(charset) = self.tracker.undecoded() {
-            // Boxed, so that this rare case does not enlarge the future of every event.
-            let load = self.source.call(QUERY_DEADLINE, None, self.source.load_charset(charset));
-            let charsets = Box::pin(load).await?;
-            self.tracker.decode(&charsets);
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
+        if !self.tracker.has_event() {
+            ready!(self.poll_event(context))?;
+            self.errand = self.errand();
         }
-        Ok(())
+        if let Some(errand) = &mut self.errand {
+            let outcome = ready!(errand.as_mut().poll(context));
+            self.errand = None;
+            if let Some(charsets) = outcome? {
+                self.tracker.decode(&charsets);
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// What must be asked of the server, on another connection, before the event found is yielded.
+    fn errand(&self) -> Option<Errand> {
+        if let Some(charset) = self.tracker.undecoded() {
+            let source = self.source.clone();
+            return Some(Box::pin(async move {
+                let load = source.load_charset(charset);
+                source.call(QUERY_DEADLINE, None, load).await.map(Some)
+            }));
+        }
+        let event_type = self.current.as_ref()?.header().event_type_raw();
+        HEARTBEATS.contains(&event_type).then(|| -> Errand {
+            let (file, position) = self.tracker.position();
+            Box::pin(notice_reset(self.source.clone(), file.to_owned(), position))
+        })
     }
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
         while !self.tracker.has_event() {
-            let framed = match quiet::catch(|| self.stream.poll_next_unpin(context)) {
+            let framed = match catch_quietly(|| self.stream.poll_next_unpin(context)) {
                 Some(Poll::Ready(Some(Ok(framed)))) => framed,
                 Some(Poll::Ready(Some(Err(error)))) => return Poll::Ready(Err(self.failed(error))),
                 Some(Poll::Ready(None)) => {
@@ -193,7 +239,7 @@ impl Binlog {
                         "MySQL stopped sending its binlog: {}",
                         error.message.trim_end_matches('.')
                     ),
-                    "If another replica has the same `server_id`, change it or leave it out.",
+                    "Skidway reconnects. If another replica has the same `server_id`, change it.",
                 )
             }
             mysql_async::Error::Io(IoError::Io(error)) if is_malformed(&error) => {
@@ -212,59 +258,5 @@ impl Binlog {
 impl std::fmt::Debug for Binlog {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Binlog").field(&self.tracker.position().1).finish()
-    }
-}
-
-/// The driver reports what it cannot parse as an I/O error too.
-fn is_malformed(error: &std::io::Error) -> bool {
-    let text = error.to_string();
-    let parsing = ["can't parse", "while reading", "fill whole buffer", "PAYLOAD"];
-    error.kind() == ErrorKind::InvalidData || parsing.iter().any(|words| text.contains(words))
-}
-
-fn raw(framed: &Framed) -> Result<Raw<'_>, Damage> {
-    let (header, footer) = (framed.header(), framed.footer());
-    let unpacked = !footer.get_checksum_enabled();
-    let mut checksum = framed.checksum().filter(|_| !unpacked).map(u32::from_le_bytes);
-    if header.event_type_raw() == FORMAT_DESCRIPTION {
-        // It says whether there are checksums. If it denies that it has one, that must be true.
-        let has_one = checksum.take() == Some(framed.calc_checksum(BINLOG_CHECKSUM_ALG_CRC32));
-        let expected = if has_one { BINLOG_CHECKSUM_ALG_CRC32 } else { BINLOG_CHECKSUM_ALG_OFF };
-        if footer.get_checksum_alg() != Ok(Some(expected)) {
-            return Err(Damage("its checksum is wrong"));
-        }
-    }
-    Ok(Raw {
-        timestamp: header.timestamp(),
-        event_type: header.event_type_raw(),
-        server_id: header.server_id(),
-        size: header.event_size(),
-        end: header.log_pos(),
-        flags: header.flags_raw(),
-        body: framed.data(),
-        checksum,
-        unpacked,
-    })
-}
-
-fn stopped(stop: Stop, file: &str, offset: u64) -> Fault {
-    match stop {
-        Stop::Damaged(Damage(how)) => Fault::transient(
-            DAMAGED_EVENT,
-            format!("the binlog event at {file}:{offset} is damaged: {how}"),
-            "Skidway reads it again. If that fails too, check the file with `mysqlbinlog --verify-binlog-checksum`.",
-        ),
-        Stop::Lost(why) => Fault::transient(
-            POSITION_LOST,
-            format!("the binlog cannot be followed from {file}:{offset}: {why}"),
-            "Skidway copies every table again. To avoid that, keep the binlog for longer than any outage.",
-        ),
-        Stop::UnknownEvent(event_type) => Fault::fatal(
-            "binlog_event_unknown",
-            format!(
-                "the binlog event at {file}:{offset} has type {event_type}, which Skidway does not know"
-            ),
-            "It may hold changes, so it is not skipped. Upgrade Skidway, or turn off the server feature that writes it.",
-        ),
     }
 }
