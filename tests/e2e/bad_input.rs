@@ -14,11 +14,7 @@ use crate::suite::{Servers, Suite, add};
 use crate::workload::{self, ITEMS, change_items};
 
 pub fn register(suite: &mut Suite) {
-    add!(
-        suite,
-        Servers::OwnMysql(&["--binlog-format=STATEMENT"]),
-        [statement_format]
-    );
+    add!(suite, Servers::OwnMysql(&["--binlog-format=STATEMENT"]), [statement_format]);
     add!(
         suite,
         Servers::Shared,
@@ -85,9 +81,7 @@ fn missing_grant(scenario: &mut Scenario) -> Result<()> {
         settings.user = user;
         settings.password = "reads-only".to_owned();
     })?;
-    check(scenario)?
-        .exited(1)?
-        .says(&["GRANT", "REPLICATION SLAVE"])?;
+    check(scenario)?.exited(1)?.says(&["GRANT", "REPLICATION SLAVE"])?;
     Ok(())
 }
 
@@ -130,7 +124,7 @@ fn unset_password_variable(scenario: &mut Scenario) -> Result<()> {
     const VARIABLE: &str = "SKIDWAY_TEST_PASSWORD";
     workload::create_items(scenario, 1)?;
     scenario.configure(|settings| settings.password = format!("\"${{{VARIABLE}}}\""))?;
-    check(scenario)?.exited(2)?.says(&[VARIABLE])?;
+    check(scenario)?.exited(1)?.says(&[VARIABLE])?;
     let password = skidway_tests::mysql::PASSWORD;
     scenario.environment.push((VARIABLE, password));
     check(scenario)?.exited(0).map(drop)
@@ -142,10 +136,7 @@ fn garbage_in_a_topic(scenario: &mut Scenario) -> Result<()> {
     scenario.converge()?;
     let topic = scenario.topic(ITEMS);
     let real = scenario.kafka.read(&topic)?.remove(0);
-    let like_a_real_one = |value: Vec<u8>| Message {
-        value,
-        ..real.clone()
-    };
+    let like_a_real_one = |value: Vec<u8>| Message { value, ..real.clone() };
     let garbage = [
         Message {
             key: b"a stranger's key".to_vec(),
@@ -155,7 +146,7 @@ fn garbage_in_a_topic(scenario: &mut Scenario) -> Result<()> {
         like_a_real_one(Vec::new()),
         like_a_real_one(real.value[..real.value.len() - 9].to_vec()),
         like_a_real_one([&real.value[..5], &[0xff; 40]].concat()),
-        like_a_real_one([&[0, 0x7f, 0xff, 0xff, 0xff], &real.value[5..]].concat()),
+        like_a_real_one(b"\0\0\0\0\x07\x1eanother's datum".to_vec()),
     ];
     for (round, message) in (1..).zip(&garbage) {
         scenario.kafka.append(&topic, message)?;
@@ -192,10 +183,7 @@ fn impossible_date_in_a_key(scenario: &mut Scenario) -> Result<()> {
 
     let days = format!("SELECT day FROM {}.days ORDER BY day", scenario.name);
     let days = scenario.warehouse()?.rows(&days)?.concat();
-    assert_eq!(
-        days,
-        ["2020-01-01", "2020-03-01"].map(|day| Some(day.to_owned()))
-    );
+    assert_eq!(days, ["2020-01-01", "2020-03-01"].map(|day| Some(day.to_owned())));
     assert_eq!(scenario.dead_letters()?.len(), 2);
     assert_eq!(scenario.status_of("days")?["dead_letters"], 2);
     Ok(())

@@ -28,10 +28,8 @@ struct Case {
 pub fn register(suite: &mut Suite) -> Result<()> {
     for group in GROUPS {
         let is_about_decoding = matches!(group, "values" | "keys");
-        let mut passes: Vec<(&str, Servers, Pass)> = vec![
-            ("live", Servers::Shared, live),
-            ("stopped", Servers::Shared, stopped),
-        ];
+        let mut passes: Vec<(&str, Servers, Pass)> =
+            vec![("live", Servers::Shared, live), ("stopped", Servers::Shared, stopped)];
         // GTIDs forbid the MyISAM writes that `transactions` mixes in.
         if group != "transactions" {
             passes.push(("full_metadata", Servers::SharedFullMetadata, stopped));

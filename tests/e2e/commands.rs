@@ -30,8 +30,7 @@ pub fn register(suite: &mut Suite) {
 
 fn the_demo_ends_equal(scenario: &mut Scenario) -> Result<()> {
     let mut demo = process::command(Path::new(env!("CARGO_BIN_EXE_demo")));
-    demo.arg("3")
-        .env("SKIDWAY_DEMO_DIR", scenario.directory.join("demo"));
+    demo.arg("3").env("SKIDWAY_DEMO_DIR", scenario.directory.join("demo"));
     let outcome = Process::spawn(demo, scenario.directory.join("demo"))?.finish()?;
     outcome.exited(0)?.says(&["are equal"]).map(drop)
 }
@@ -90,10 +89,7 @@ fn status_reports_without_a_running_service(scenario: &mut Scenario) -> Result<(
 
     let status = scenario.status()?;
     assert_eq!(status["sources"][0]["name"], "main");
-    ensure!(
-        status["sources"][0]["watermark_age_seconds"].is_number(),
-        "{status}"
-    );
+    ensure!(status["sources"][0]["watermark_age_seconds"].is_number(), "{status}");
     for (pointer, expected) in [
         ("/source", json!("main")),
         ("/database", json!(scenario.name)),
@@ -109,10 +105,7 @@ fn status_reports_without_a_running_service(scenario: &mut Scenario) -> Result<(
         let found = status["tables"][0].pointer(pointer);
         assert_eq!(found, Some(&expected), "{pointer} in {status}");
     }
-    scenario
-        .command(&["status"])?
-        .exited(0)?
-        .says(&["events", "live"])?;
+    scenario.command(&["status"])?.exited(0)?.says(&["events", "live"])?;
 
     // With the extractor stopped the table grows stale; with it running, an idle table is fresh.
     let freshness_becomes = |what: &str, holds: fn(f64) -> bool| {
@@ -148,9 +141,7 @@ fn query_reads_while_the_sink_runs(scenario: &mut Scenario) -> Result<()> {
     }
     let query = |sql: &str| scenario.command(&["query", sql]);
     query(&select)?.exited(0)?.says(&["label", "größe"])?;
-    query("SELECT * FROM nowhere")?
-        .exited(1)?
-        .says(&["nowhere"])?;
+    query("SELECT * FROM nowhere")?.exited(1)?.says(&["nowhere"])?;
     query(&format!("DELETE FROM {items}"))?.exited(1)?;
     writer.stop()?;
     scenario.finish(&[&service])
@@ -178,14 +169,11 @@ fn logs_are_json_without_secrets_or_values(scenario: &mut Scenario) -> Result<()
     ))?;
     let service = scenario.start("run")?;
     scenario.converge()?;
-    let garbage = Message {
-        key: VALUE.into(),
-        value: VALUE.into(),
-        ..Message::default()
-    };
+    let garbage = Message { key: VALUE.into(), value: VALUE.into(), ..Message::default() };
     scenario.kafka.append(&scenario.topic("people"), &garbage)?;
     scenario.sql(&format!(
-        "INSERT INTO people VALUES ('{VALUE} 3', NULL);
+        "SET sql_mode = '';
+         INSERT INTO people VALUES ('{VALUE} 3', NULL);
          ALTER TABLE people ADD COLUMN note VARCHAR(40) DEFAULT '{VALUE}';
          ALTER TABLE people MODIFY name VARCHAR(30) COMMENT '{VALUE}';
          SET binlog_format = STATEMENT;

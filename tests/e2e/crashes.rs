@@ -72,10 +72,7 @@ fn transfers_keep_their_total_after_each_load(scenario: &mut Scenario) -> Result
     for load in 1..=LOADS {
         let (moves, total) = scenario.wait_until("another load has happened", || {
             let warehouse = scenario.warehouse()?;
-            let both = format!(
-                "(FROM {0}.checking UNION ALL FROM {0}.savings)",
-                scenario.name
-            );
+            let both = format!("(FROM {0}.checking UNION ALL FROM {0}.savings)", scenario.name);
             let sum = |column| warehouse.value::<i64>(&format!("SELECT sum({column}) FROM {both}"));
             let moves = sum("moves")?;
             ensure!(moves != moves_seen, "nothing has changed");
@@ -291,10 +288,7 @@ fn slow_backfill(scenario: &mut Scenario, chunk_rows: u32) -> Result<Proxy> {
 }
 
 fn wait_for_a_load(scenario: &Scenario) -> Result<()> {
-    let newest = format!(
-        "SELECT max(_skidway_loaded_at) FROM {}.items",
-        scenario.name
-    );
+    let newest = format!("SELECT max(_skidway_loaded_at) FROM {}.items", scenario.name);
     let loaded_at = || scenario.warehouse()?.value::<String>(&newest);
     let before = scenario.wait_until("the warehouse is readable", loaded_at)?;
     scenario.wait_until("the sink loads", || {

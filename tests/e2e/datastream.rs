@@ -118,9 +118,7 @@ fn header_schema(file: &[u8]) -> Result<serde_json::Value> {
 fn comparable(schema: &serde_json::Value) -> Result<serde_json::Value> {
     let mut schema = schema.clone();
     let fields = schema.pointer_mut("/fields/9/type/fields");
-    let fields = fields
-        .and_then(|it| it.as_array_mut())
-        .context("no payload")?;
+    let fields = fields.and_then(|it| it.as_array_mut()).context("no payload")?;
     for field in fields.iter_mut().filter_map(|it| it.as_object_mut()) {
         for property in ["default", "mysql_name", "mysql_type", "key_order"] {
             field.remove(property);

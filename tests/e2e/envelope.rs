@@ -77,9 +77,7 @@ fn read_with_fastavro<'a>(
     let stem = scenario.directory.join("fastavro");
     fs::write(&stem, input)?;
     let mut python = process::command(&paths::tool("venv/bin/python")?);
-    python
-        .arg(paths::checkout().join("tools/read_avro.py"))
-        .stdin(File::open(&stem)?);
+    python.arg(paths::checkout().join("tools/read_avro.py")).stdin(File::open(&stem)?);
     let outcome = Process::spawn(python, stem)?.finish()?.exited(0)?;
     let lines = outcome.stdout.lines();
     lines.map(|line| Ok(serde_json::from_str(line)?)).collect()
@@ -107,10 +105,7 @@ fn sort_keys_order_a_transaction(scenario: &mut Scenario) -> Result<()> {
     assert_eq!(first.sort_key[3], FIRST_STREAMED_ORDINAL);
     assert_eq!(next.sort_key[3], FIRST_STREAMED_ORDINAL);
     assert_eq!(first.sort_key[..3], moved_to.sort_key[..3]);
-    ensure!(
-        first.generation > copied.generation,
-        "the generation did not rise"
-    );
+    ensure!(first.generation > copied.generation, "the generation did not rise");
 
     assert_ne!(moved_from.message.key, moved_to.message.key);
     assert_eq!(moved_from.message.key, copied.message.key);
@@ -134,9 +129,8 @@ fn payload_fields_carry_what_avro_cannot_say(scenario: &mut Scenario) -> Result<
     let (changes, schemas) = (scenario.changes("visits")?, scenario.schemas()?);
     let schema = schemas.json(&changes[0].message.value)?;
     let fields = &schema["fields"][9]["type"]["fields"];
-    for (index, (name, mysql_type)) in [("2nd day", "date"), ("body", "blob"), ("id", "int")]
-        .into_iter()
-        .enumerate()
+    for (index, (name, mysql_type)) in
+        [("2nd day", "date"), ("body", "blob"), ("id", "int")].into_iter().enumerate()
     {
         let field = &fields[index];
         assert_eq!(field["mysql_name"], name);
@@ -145,9 +139,6 @@ fn payload_fields_carry_what_avro_cannot_say(scenario: &mut Scenario) -> Result<
     }
     let key_order = |index: usize| fields[index]["key_order"].as_u64();
     assert_eq!(key_order(1), None);
-    ensure!(
-        key_order(2).is_some() && key_order(2) < key_order(0),
-        "{fields}"
-    );
+    ensure!(key_order(2).is_some() && key_order(2) < key_order(0), "{fields}");
     Ok(())
 }

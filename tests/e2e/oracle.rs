@@ -49,10 +49,7 @@ fn notices_the_smallest_differences(scenario: &mut Scenario) -> Result<()> {
         "UPDATE _skidway_status SET state = 'copying'",
     ] {
         warehouse.execute(&format!("BEGIN; {damage}"))?;
-        ensure!(
-            expected.compare(&warehouse, "live").is_err(),
-            "missed: {damage}"
-        );
+        ensure!(expected.compare(&warehouse, "live").is_err(), "missed: {damage}");
         warehouse.execute("ROLLBACK")?;
     }
     expected.compare(&warehouse, "live")

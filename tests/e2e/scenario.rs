@@ -44,19 +44,12 @@ impl Scenario {
     ) -> Result<Self> {
         let create = format!("CREATE DATABASE {name}");
         mysql.session()?.execute(&create)?;
-        let settings = Settings {
-            flush_every: Some("200ms"),
-            ..Settings::new(name, &mysql, &kafka)
-        };
+        let settings =
+            Settings { flush_every: Some("200ms"), ..Settings::new(name, &mysql, &kafka) };
         let mut pipeline = Pipeline::new(directory, settings)?;
         // Neither UTC nor MySQL's zone, so that any use of local time shows.
         pipeline.environment.push(("TZ", "Asia/Kathmandu"));
-        Ok(Self {
-            name: name.to_owned(),
-            pipeline,
-            mysql,
-            kafka,
-        })
+        Ok(Self { name: name.to_owned(), pipeline, mysql, kafka })
     }
 
     /// A root session in the test's database.
@@ -170,8 +163,6 @@ impl Scenario {
         let messages = self.kafka.read(&format!("{}._dlq", self.name))?;
         let schemas = self.schemas()?;
         let letters = messages.iter();
-        letters
-            .map(|letter| schemas.decode(&letter.value))
-            .collect()
+        letters.map(|letter| schemas.decode(&letter.value)).collect()
     }
 }

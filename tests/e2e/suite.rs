@@ -17,11 +17,8 @@ use crate::scenario::Scenario;
 /// The tests mostly wait, so this many keep two cores busy without starving any.
 const THREADS: usize = 4;
 
-pub const FULL_METADATA_AND_GTIDS: &[&str] = &[
-    "--binlog-row-metadata=FULL",
-    "--gtid-mode=ON",
-    "--enforce-gtid-consistency=ON",
-];
+pub const FULL_METADATA_AND_GTIDS: &[&str] =
+    &["--binlog-row-metadata=FULL", "--gtid-mode=ON", "--enforce-gtid-consistency=ON"];
 
 #[derive(Clone, Copy)]
 pub enum Servers {
@@ -64,10 +61,7 @@ impl Suite {
             full_metadata_mysql: Mutex::default(),
             kafka: Mutex::default(),
         };
-        Ok(Self {
-            shared: Arc::new(shared),
-            trials: Vec::new(),
-        })
+        Ok(Self { shared: Arc::new(shared), trials: Vec::new() })
     }
 
     pub fn add(
@@ -117,18 +111,16 @@ impl Shared {
     fn scenario(&self, id: &str, servers: Servers, directory: &Path) -> Result<Scenario> {
         let kafka = match servers {
             Servers::OwnKafka => Arc::new(Kafka::start(directory.join("kafka"), kafka::FRUGAL)?),
-            _ => once(&self.kafka, || {
-                Kafka::start(self.directory.join("kafka"), kafka::FRUGAL)
-            })?,
+            _ => once(&self.kafka, || Kafka::start(self.directory.join("kafka"), kafka::FRUGAL))?,
         };
         let mysql = match servers {
             Servers::OwnMysql(options) => Arc::new(Mysql::start(directory.join("mysql"), options)?),
             Servers::SharedFullMetadata => once(&self.full_metadata_mysql, || {
                 Mysql::start(self.directory.join("mysql-full"), FULL_METADATA_AND_GTIDS)
             })?,
-            Servers::Shared | Servers::OwnKafka => once(&self.mysql, || {
-                Mysql::start(self.directory.join("mysql"), &[])
-            })?,
+            Servers::Shared | Servers::OwnKafka => {
+                once(&self.mysql, || Mysql::start(self.directory.join("mysql"), &[]))?
+            }
         };
         Scenario::new(id, mysql, kafka, directory.to_owned())
     }

@@ -46,10 +46,7 @@ fn a_foreign_table_is_never_written(scenario: &mut Scenario) -> Result<()> {
         let rows = warehouse.rows(&format!("FROM {schema}.taken"))?;
         assert_eq!(rows, [[Some("77".to_owned())]]);
         let target = warehouse.target(schema, "taken")?;
-        ensure!(
-            target.state == "paused" && !target.reason.is_empty(),
-            "{target:?}"
-        );
+        ensure!(target.state == "paused" && !target.reason.is_empty(), "{target:?}");
         warehouse.execute(&format!("DROP TABLE {schema}.taken"))?;
     }
     scenario.finish(&[&service])
@@ -68,6 +65,16 @@ fn a_batch_larger_than_memory_loads(scenario: &mut Scenario) -> Result<()> {
          INSERT INTO items SELECT id + 1, 3, label FROM items WHERE id % 6 = 2;
          COMMIT",
     )?;
+
+    // That it cannot load without a place to spill shows that it does spill.
+    scenario.environment.push(("TMPDIR", "no-such-directory"));
+    let hindered = scenario.spawn(&["run"])?;
+    scenario.wait_until("the sink fails to spill", || {
+        ensure!(hindered.log().contains("spill_failed"), "it has not");
+        Ok(())
+    })?;
+    drop(hindered);
+    scenario.environment.pop();
     scenario.catch_up_and_compare()
 }
 
@@ -165,9 +172,7 @@ fn a_keyless_table_pauses_alone(scenario: &mut Scenario) -> Result<()> {
     scenario.sql("CREATE TABLE visits (n INT, UNIQUE (n)); INSERT INTO visits VALUES (1), (2)")?;
     let outcome = scenario.command(&["run", "--until-caught-up"])?;
     outcome.exited(1)?.says(&["visits", "primary key"])?;
-    scenario
-        .source_table(ITEMS)?
-        .compare(&scenario.warehouse()?, "live")?;
+    scenario.source_table(ITEMS)?.compare(&scenario.warehouse()?, "live")?;
     let status = scenario.status_of("visits")?;
     assert_eq!(status["state"], "paused");
     let reason = status["reason"].as_str().unwrap_or_default();
@@ -214,9 +219,6 @@ fn an_idle_table_is_not_written(scenario: &mut Scenario) -> Result<()> {
     change_items(scenario, 1)?;
     scenario.catch_up_and_compare()?;
     assert_eq!(untouched()?, untouched_before);
-    ensure!(
-        loaded_at(ITEMS, 2)? > changed_before,
-        "a changed row kept its load time"
-    );
+    ensure!(loaded_at(ITEMS, 2)? > changed_before, "a changed row kept its load time");
     Ok(())
 }

@@ -58,10 +58,7 @@ impl Kafka {
             "process.roles=broker,controller",
             "node.id=1",
             &format!("controller.quorum.voters=1@{controller}"),
-            &format!(
-                "listeners=PLAINTEXT://{},CONTROLLER://{controller}",
-                broker.address
-            ),
+            &format!("listeners=PLAINTEXT://{},CONTROLLER://{controller}", broker.address),
             "controller.listener.names=CONTROLLER",
             "log.dirs=data",
             "auto.create.topics.enable=false",
@@ -75,9 +72,7 @@ impl Kafka {
         let mut format = broker.java("kafka.tools.StorageTool")?;
         format.args(["format", "-t", "SkidwayLocalClusterIdA"]);
         format.args(["-c", "server.properties"]);
-        Process::spawn(format, broker.directory.join("format"))?
-            .finish()?
-            .exited(0)?;
+        Process::spawn(format, broker.directory.join("format"))?.finish()?.exited(0)?;
         broker.resume()?;
         Ok(broker)
     }
@@ -156,10 +151,8 @@ impl Kafka {
             let value = Some(value);
             all.insert(Header { key, value })
         });
-        let record = BaseRecord::to(topic)
-            .key(&message.key)
-            .payload(&message.value)
-            .headers(headers);
+        let record =
+            BaseRecord::to(topic).key(&message.key).payload(&message.value).headers(headers);
         producer.send(record).map_err(|(error, _)| error)?;
         Ok(producer.flush(REQUEST_TIMEOUT)?)
     }
@@ -207,8 +200,6 @@ impl Drop for Kafka {
 
 fn client_config(address: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config
-        .set("bootstrap.servers", address)
-        .set("reconnect.backoff.max.ms", "200");
+    config.set("bootstrap.servers", address).set("reconnect.backoff.max.ms", "200");
     config
 }

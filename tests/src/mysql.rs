@@ -51,9 +51,7 @@ impl Mysql {
         };
         let mut initialize = server.mysqld()?;
         initialize.arg("--initialize-insecure");
-        Process::spawn(initialize, server.file("initialize"))?
-            .finish()?
-            .exited(0)?;
+        Process::spawn(initialize, server.file("initialize"))?.finish()?.exited(0)?;
         server.resume()?;
         server.session()?.execute(&format!(
             "CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';
@@ -65,16 +63,9 @@ impl Mysql {
     /// Starts the stopped server again, on the same port and data.
     pub fn resume(&self) -> Result<()> {
         let mut command = self.mysqld()?;
-        command
-            .arg(format!("--port={}", self.port))
-            .args(OPTIONS)
-            .args(&self.options);
+        command.arg(format!("--port={}", self.port)).args(OPTIONS).args(&self.options);
         let process = Process::spawn(command, self.file("mysqld"))?;
-        wait::until_unless(
-            "MySQL answers",
-            || process.ensure_alive(),
-            || self.session(),
-        )?;
+        wait::until_unless("MySQL answers", || process.ensure_alive(), || self.session())?;
         *self.process.lock().unwrap() = Some(process);
         Ok(())
     }
@@ -109,9 +100,7 @@ impl Mysql {
 
     fn mysqld(&self) -> Result<Command> {
         let mut command = process::command(&paths::tool("mysql/bin/mysqld")?);
-        command
-            .args(["--no-defaults", "--datadir"])
-            .arg(self.directory.join("data"));
+        command.args(["--no-defaults", "--datadir"]).arg(self.directory.join("data"));
         if rustix::process::geteuid().is_root() {
             command.arg("--user=root");
         }
@@ -172,9 +161,7 @@ impl Session {
             Value::Bytes(bytes) => Ok(Some(String::from_utf8(bytes)?)),
             _ => Ok(None),
         };
-        rows.into_iter()
-            .map(|row| row.unwrap().into_iter().map(text).collect())
-            .collect()
+        rows.into_iter().map(|row| row.unwrap().into_iter().map(text).collect()).collect()
     }
 
     /// The first column, without its NULLs.

@@ -6,19 +6,13 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 pub fn checkout() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .parent()
-        .expect("this package is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this package is inside the workspace")
 }
 
 /// Something that the Makefile installs, such as `mysql/bin/mysqld`.
 pub fn tool(relative: &str) -> Result<PathBuf> {
     let path = checkout().join(".tools").join(relative);
-    ensure!(
-        path.exists(),
-        "{} is missing: run this through `make`",
-        path.display()
-    );
+    ensure!(path.exists(), "{} is missing: run this through `make`", path.display());
     Ok(path)
 }
 
@@ -28,11 +22,7 @@ pub fn skidway() -> Result<PathBuf> {
         Some(path) => std::path::absolute(path)?,
         None => profile_directory()?.join("skidway"),
     };
-    ensure!(
-        path.exists(),
-        "{} is not built: run this through `make`",
-        path.display()
-    );
+    ensure!(path.exists(), "{} is not built: run this through `make`", path.display());
     Ok(path)
 }
 
@@ -52,10 +42,8 @@ pub fn emptied(directory: PathBuf) -> Result<PathBuf> {
 }
 
 fn profile_directory() -> Result<PathBuf> {
-    let mut directory = env::current_exe()?
-        .parent()
-        .context("the executable has no directory")?
-        .to_owned();
+    let mut directory =
+        env::current_exe()?.parent().context("the executable has no directory")?.to_owned();
     if directory.ends_with("deps") {
         directory.pop();
     }

@@ -183,10 +183,7 @@ impl Pipeline {
         let stem = match arguments[0] {
             // Reports are polled, so only the last one's output is kept.
             report @ ("status" | "query") => report.to_owned(),
-            name => format!(
-                "{:03}-{name}",
-                self.commands.fetch_add(1, Ordering::Relaxed)
-            ),
+            name => format!("{:03}-{name}", self.commands.fetch_add(1, Ordering::Relaxed)),
         };
         Process::spawn(command, self.directory.join(stem))
     }

@@ -160,10 +160,7 @@ impl Process {
     }
 
     fn signal(&self, signal: Signal) -> Result<()> {
-        ensure!(
-            !self.exit_is_expected.load(Ordering::Relaxed),
-            "the process has already ended"
-        );
+        ensure!(!self.exit_is_expected.load(Ordering::Relaxed), "the process has already ended");
         self.ensure_alive()?;
         Ok(kill_process(self.pid, signal)?)
     }
@@ -179,14 +176,9 @@ impl Process {
         let stat = self.proc_file("stat")?;
         let (_, after_name) = stat.rsplit_once(") ").context("malformed stat")?;
         let user_and_system = after_name.split(' ').skip(11).take(2);
-        let ticks: u64 = user_and_system
-            .map(str::parse::<u64>)
-            .sum::<Result<_, _>>()?;
+        let ticks: u64 = user_and_system.map(str::parse::<u64>).sum::<Result<_, _>>()?;
         let cpu_seconds = ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
-        Ok(Usage {
-            cpu_seconds,
-            peak_bytes,
-        })
+        Ok(Usage { cpu_seconds, peak_bytes })
     }
 
     fn peak_resident_bytes(&self) -> Result<Option<u64>> {

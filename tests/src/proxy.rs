@@ -29,10 +29,7 @@ struct Faults {
 impl Proxy {
     pub fn start(mysql_port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let proxy = Self {
-            port: listener.local_addr()?.port(),
-            faults: Arc::default(),
-        };
+        let proxy = Self { port: listener.local_addr()?.port(), faults: Arc::default() };
         let faults = proxy.faults.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {

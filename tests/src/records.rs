@@ -117,12 +117,8 @@ impl Change {
 fn sort_key(envelope: &Value) -> Result<[i64; 4]> {
     let keys = field(envelope, "sort_keys")?;
     if let Value::Array(items) = keys
-        && let [
-            Value::Long(a),
-            Value::Long(b),
-            Value::Long(c),
-            Value::Long(d),
-        ] = items.iter().map(plain).collect::<Vec<_>>()[..]
+        && let [Value::Long(a), Value::Long(b), Value::Long(c), Value::Long(d)] =
+            items.iter().map(plain).collect::<Vec<_>>()[..]
     {
         return Ok([*a, *b, *c, *d]);
     }

@@ -29,9 +29,7 @@ impl Warehouse {
     }
 
     fn attach(path: &Path, mode: &str) -> Result<Self> {
-        let config = Config::default()
-            .threads(1)?
-            .with("autoinstall_known_extensions", "false")?;
+        let config = Config::default().threads(1)?.with("autoinstall_known_extensions", "false")?;
         let connection = Connection::open_in_memory_with_flags(config)?;
         let path = literal(&path.to_string_lossy());
         let attach = format!("ATTACH {path} AS {CATALOG} ({mode}); USE {CATALOG}");
@@ -88,12 +86,7 @@ impl Warehouse {
         ))?;
         ensure!(rows.len() == 1, "_skidway_status has {} rows", rows.len());
         let field = |index: usize| rows[0][index].clone().unwrap_or_default();
-        Ok(Target {
-            schema: field(0),
-            table: field(1),
-            state: field(2),
-            reason: field(3),
-        })
+        Ok(Target { schema: field(0), table: field(1), state: field(2), reason: field(3) })
     }
 }
 

@@ -49,10 +49,7 @@ impl Writer {
             }
             Ok(())
         });
-        Ok(Self {
-            shared,
-            thread: Some(thread),
-        })
+        Ok(Self { shared, thread: Some(thread) })
     }
 
     /// Waits for this many more commits.

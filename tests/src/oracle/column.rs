@@ -40,11 +40,7 @@ impl Column {
         let column = |row: mysql::Row| {
             let field = |index: usize| row[index].as_deref().unwrap_or_default();
             let (kind, warehouse_type) = map(field(1), field(2) == "1", field(3), field(4))?;
-            Ok(Self {
-                name: field(0).to_owned(),
-                warehouse_type,
-                kind,
-            })
+            Ok(Self { name: field(0).to_owned(), warehouse_type, kind })
         };
         rows.into_iter().map(column).collect()
     }

@@ -6,11 +6,8 @@ use anyhow::{Context, Result};
 pub fn calendar_instant(text: &str) -> Result<Option<String>> {
     const TEMPLATE: &str = "0000-00-00 00:00:00.000000";
     let full = format!("{text}{}", TEMPLATE.get(text.len()..).context("too long")?);
-    let (year, month, day): (u32, u32, u32) = (
-        full[..4].parse()?,
-        full[5..7].parse()?,
-        full[8..10].parse()?,
-    );
+    let (year, month, day): (u32, u32, u32) =
+        (full[..4].parse()?, full[5..7].parse()?, full[8..10].parse()?);
     let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
     let days = match month {
         1 | 3 | 5 | 7 | 8 | 10 | 12 => 31,
@@ -88,10 +85,7 @@ pub fn difference(mysql: Option<&str>, warehouse: Option<&str>) -> String {
     let pairs = (mysql.unwrap_or_default().chars()).zip(warehouse.unwrap_or_default().chars());
     let start = pairs.take_while(|(a, b)| a == b).count().saturating_sub(30);
     let excerpt = |value: Option<&str>| match value {
-        Some(text) => format!(
-            "{:?}",
-            text.chars().skip(start).take(80).collect::<String>()
-        ),
+        Some(text) => format!("{:?}", text.chars().skip(start).take(80).collect::<String>()),
         None => "NULL".to_owned(),
     };
     let (mysql, warehouse) = (excerpt(mysql), excerpt(warehouse));
@@ -120,14 +114,8 @@ mod tests {
     #[test]
     fn json_compares_by_value_and_to_the_last_digit() {
         let same = |a, b| json(a).unwrap() == json(b).unwrap();
-        assert!(same(
-            r#"{"a": 1.50, "b\"": [1e2]}"#,
-            r#"{"b\u0022":[100],"a":1.5}"#
-        ));
-        assert!(!same(
-            "0.1234567890123456789012",
-            "0.1234567890123456789013"
-        ));
+        assert!(same(r#"{"a": 1.50, "b\"": [1e2]}"#, r#"{"b\u0022":[100],"a":1.5}"#));
+        assert!(!same("0.1234567890123456789012", "0.1234567890123456789013"));
         assert!(!same("1", r#""n:1""#));
     }
 }

@@ -42,10 +42,7 @@ fn run(directory: &Path) -> Result<()> {
         let kafka = &kafka;
         move |pipeline: &Pipeline| {
             let records = kafka.end_offset(&format!("{}.shop.orders", pipeline.name()))?;
-            ensure!(
-                records == expected as i64,
-                "{records} records, not {expected}"
-            );
+            ensure!(records == expected as i64, "{records} records, not {expected}");
             Ok(())
         }
     };

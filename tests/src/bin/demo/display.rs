@@ -34,10 +34,7 @@ The backfill is done. To see a change arrive, run this in another terminal, from
 Ctrl-C stops everything.
 "#
         );
-        Ok(Self {
-            pipeline,
-            instructions: Some(instructions),
-        })
+        Ok(Self { pipeline, instructions: Some(instructions) })
     }
 
     pub fn refresh(&mut self, elapsed: Duration) {
@@ -58,10 +55,7 @@ Ctrl-C stops everything.
         let tables = status["tables"].as_array().filter(|all| !all.is_empty());
         let tables = tables.context("no tables yet")?;
         if let Some(paused) = tables.iter().find(|table| table["state"] == "paused") {
-            return Ok(format!(
-                "{} is paused: {}",
-                paused["table"], paused["reason"]
-            ));
+            return Ok(format!("{} is paused: {}", paused["table"], paused["reason"]));
         }
         let is_loaded = |table: &Value| {
             table["destinations"][0]["state"] != "copying"
@@ -79,9 +73,7 @@ Ctrl-C stops everything.
         if let Some(instructions) = self.instructions.take() {
             println!("{instructions}");
         }
-        Ok(format!(
-            "live  {orders} orders in DuckDB, complete as of {behind:.1} s ago"
-        ))
+        Ok(format!("live  {orders} orders in DuckDB, complete as of {behind:.1} s ago"))
     }
 }
 
@@ -89,11 +81,7 @@ fn backfill_progress(table: &Value) -> String {
     let name = table["table"].as_str().unwrap_or_default();
     let number = |key: &str| table[key].as_u64().unwrap_or_default();
     if table["state"] == "copying" {
-        format!(
-            "{name} {} of about {}",
-            number("copied_rows"),
-            number("estimated_rows")
-        )
+        format!("{name} {} of about {}", number("copied_rows"), number("estimated_rows"))
     } else {
         format!("{name} read")
     }

@@ -33,17 +33,11 @@ fn main() -> Result<()> {
     mysql.script(None, include_str!("shop.sql"))?;
     let writer = Writer::start(&mysql, DATABASE, Duration::from_millis(50), next_event)?;
 
-    let settings = Settings {
-        flush_every: Some("1s"),
-        ..Settings::new(DATABASE, &mysql, &kafka)
-    };
+    let settings = Settings { flush_every: Some("1s"), ..Settings::new(DATABASE, &mysql, &kafka) };
     let pipeline = Pipeline::new(directory, settings)?;
     let mut ctrl_c = block_on(async { signal(SignalKind::interrupt()) })?;
     let skidway = pipeline.start("run")?;
-    println!(
-        "Skidway is running from {}\n",
-        display::path(&pipeline.config_path())
-    );
+    println!("Skidway is running from {}\n", display::path(&pipeline.config_path()));
 
     let interrupted = watch(&pipeline, &mysql, duration, &mut ctrl_c)?;
     writer.stop()?;
@@ -52,10 +46,7 @@ fn main() -> Result<()> {
         let tables = oracle::read_database(&mut mysql.session()?, DATABASE)?;
         pipeline.wait_until_equal(&tables)?;
         let rows: usize = tables.iter().map(|table| table.row_count()).sum();
-        println!(
-            "MySQL and DuckDB are equal: {} tables, {rows} rows",
-            tables.len()
-        );
+        println!("MySQL and DuckDB are equal: {} tables, {rows} rows", tables.len());
     }
     skidway.terminate()?.exited(0)?;
     let file = display::path(&pipeline.warehouse_path());
