@@ -6,7 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Select, quote, quote_table, string_literal};
+use super::literal::literal;
+use super::{Misfit, Select, quote, quote_table, string_literal};
 use crate::charset::Charset;
 use crate::model::{Column, DataType, KeyPart};
 
@@ -44,30 +45,53 @@ impl Select<'_> {
             self.model.key.primary && self.model.is_transactional() && !partitioned;
     }
 
-    /// The conditions that the column's prefix is greater or less than `value`'s, and equal to it.
+    /// The conditions that the column's prefix is greater or less than that of a cursor's part,
+    /// and equal to it.
     pub(super) fn compare_prefix(
         &self,
         part: KeyPart,
         column: &Column,
-        value: &str,
+        stored: &str,
         greater: bool,
-    ) -> (String, String) {
+    ) -> Result<(String, String), Misfit> {
         let name = quote(&column.name);
-        let (own, other) = (indexed(part, column, &name), indexed(part, column, value));
-        // Only a bound on the bare column lets MySQL seek. This one is a character looser than the
-        // prefix, because what follows a prefix can sort below the spaces that pad it.
-        let known = self.prefixes.collations.get(&part.column);
-        let seek = known.zip(part.prefix).map_or_else(String::new, |(collation, length)| {
-            let other = format!("{other} COLLATE {collation}");
-            let lower = format!("CONCAT(LEFT({other}, {}), '\\0')", length.saturating_sub(1));
-            format!(" AND {name} >= LEAST({other}, {lower})")
-        });
+        let value = literal(&column.data_type, stored)?;
+        let (own, other) = (indexed(part, column, &name), indexed(part, column, &value));
+        // Only a bound on the bare column lets MySQL seek.
+        let bound = self.lower_bound(part, stored, &other);
+        let seek = bound.map_or_else(String::new, |bound| format!(" AND {name} >= {bound}"));
         let differs = match greater {
             true => format!("{own} > {other}{seek}"),
             false => format!("{own} < {other}"),
         };
-        (differs, format!("{own} = {other}{seek}"))
+        Ok((differs, format!("{own} = {other}{seek}")))
     }
+
+    /// Something that is below every whole value whose prefix is at least `prefix`.
+    ///
+    /// For text, `prefix` itself will not do: a tab after it sorts below the spaces that pad it.
+    /// What comes before its last letter or digit is below it whatever follows.
+    fn lower_bound(&self, part: KeyPart, stored: &str, prefix: &str) -> Option<String> {
+        let Some(codec) = &self.codecs[part.column] else {
+            return Some(prefix.to_owned());
+        };
+        let collation = self.prefixes.collations.get(&part.column)?;
+        let text = codec.decode(&hex::decode(stored).ok()?);
+        let indexed = text.chars().take(part.prefix? as usize);
+        // Thai and Lao sort some letters after the one that follows them.
+        let in_order = indexed.take_while(|c| !('\u{e00}'..='\u{eff}').contains(c));
+        let is_letter = |c: char| {
+            c.is_ascii_alphanumeric() || c.is_lowercase() || c.is_uppercase() || is_east_asian(c)
+        };
+        let (before, _) = in_order.enumerate().filter(|&(_, c)| is_letter(c)).last()?;
+        let prefix = format!("{prefix} COLLATE {collation}");
+        Some(format!("LEAST({prefix}, LEFT({prefix}, {before}))"))
+    }
+}
+
+/// Kana, ideographs and Hangul. Other scripts without case have letters that collations ignore.
+fn is_east_asian(c: char) -> bool {
+    matches!(c, 'ぁ'..='ん' | 'ァ'..='ン' | '一'..='龥' | '가'..='힣')
 }
 
 /// As much of `value` as the index compares.

@@ -43,11 +43,12 @@ impl Select<'_> {
         }
         let (mut ties, mut cases) = (Vec::new(), Vec::new());
         for ((part, column), value) in self.model.key_columns().zip(&cursor.0) {
-            let value = literal(&column.data_type, value)?;
             let greater = later != part.descending;
-            let (differs, equals) = match part.prefix {
-                Some(_) => self.compare_prefix(part, column, &value, greater),
-                None => (differs(column, &value, greater)?, equals(column, &value)),
+            let (differs, equals) = if part.prefix.is_some() {
+                self.compare_prefix(part, column, value, greater)?
+            } else {
+                let value = literal(&column.data_type, value)?;
+                (differs(column, &value, greater)?, equals(column, &value))
             };
             cases.push([&ties[..], &[differs]].concat().join(" AND "));
             ties.push(equals);
