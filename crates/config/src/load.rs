@@ -1,6 +1,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use serde_saphyr::Error as YamlError;
+
 use crate::Config;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -74,24 +76,36 @@ impl Config {
 }
 
 /// Leaves out the library's excerpt of the file, which could show a password.
-fn explain(error: &serde_saphyr::Error) -> String {
-    match error.without_snippet() {
-        serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
-            // A password with a comma, or no space after its colon, is read as a key.
-            let key = match field.split_once(':') {
-                Some((key, _)) => {
-                    return format!("line {}: put a space after `{key}:`", location.line());
-                }
-                None => field,
-            };
-            let likeness = |known: &&&str| strsim::jaro_winkler(&key.to_lowercase(), known);
-            let nearest = expected.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-            let fix = match nearest.filter(|known| likeness(known) > 0.8) {
-                Some(known) => format!("did you mean `{known}`?"),
-                None => format!("the keys here are {}", expected.join(", ")),
-            };
-            format!("line {}: unknown key `{key}`: {fix}", location.line())
+fn explain(error: &YamlError) -> String {
+    let error = error.without_snippet();
+    let problem = match error {
+        YamlError::SerdeUnknownField { field, expected, .. } => unknown_key(field, expected),
+        YamlError::SerdeMissingField { field, .. } => format!("the key `{field}` is missing: add it"),
+        YamlError::NullIntoString { .. } => "a key has no value: give it one".to_owned(),
+        YamlError::Eof { .. } => "the file is empty, or ends early: see the README's example".to_owned(),
+        YamlError::Unexpected { expected: "mapping start", .. } => {
+            "expected `key: value` here: check the indentation, and that a plain space follows each colon".to_owned()
         }
-        other => other.to_string(),
+        other => return other.render_with_formatter(&serde_saphyr::UserMessageFormatter),
+    };
+    format!("line {}: {problem}", error.location().map_or(1, |location| location.line()))
+}
+
+/// A password with a comma, or with no space before it, is read as a key, and must not be echoed.
+fn unknown_key(key: &str, expected: &[&str]) -> String {
+    if let Some((key, _)) = key.split_once(':').filter(|(key, _)| expected.contains(key)) {
+        return format!("put a space after `{key}:`");
+    }
+    let likeness = |known: &&&str| strsim::jaro_winkler(&key.to_lowercase(), known);
+    let nearest = expected.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let keys = expected.join(", ");
+    match nearest.filter(|known| likeness(known) > 0.8 && key.len() <= known.len() + 3) {
+        Some(known) => format!("unknown key `{key}`: did you mean `{known}`?"),
+        None if expected.contains(&"password") => {
+            format!(
+                "unknown key: the keys here are {keys}, and a password with a comma needs quotes"
+            )
+        }
+        None => format!("unknown key `{key}`: the keys here are {keys}"),
     }
 }

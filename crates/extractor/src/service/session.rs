@@ -8,7 +8,7 @@ use skidway_core::control::Control;
 use skidway_core::{Class, Fault, Finding, Ledger, Millis, Target, Writer, now};
 use skidway_envelope::{DeadLetter, Records, Reject, Stamp};
 use skidway_kafka::{Delivery, Link, Producer};
-use skidway_mysql::{Binlog, Event, Head, Rows, Source};
+use skidway_mysql::{Binlog, Event, Head, POSITION_LOST, Rows, Source};
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -324,6 +324,15 @@ impl Session<'_> {
             Done::Job(id, outcome) => self.machine.finished(id, outcome),
             Done::Head(head) => {
                 match head {
+                    // The stream may still be on the old server, while chunks come from the new.
+                    Ok(head) if !head.bookmark.log.same_server(&self.machine.bookmark().log) => {
+                        let cause = "another MySQL server now answers at the source's address";
+                        return Err(Fault::transient(
+                            POSITION_LOST,
+                            cause,
+                            "Skidway copies every table again.",
+                        ));
+                    }
                     Ok(head) => self.machine.observed(head, now()),
                     Err(fault) => {
                         tracing::warn!(code = fault.code, "cannot read the binlog's head: {fault}")
