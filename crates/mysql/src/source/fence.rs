@@ -51,18 +51,20 @@ impl Source {
         model: &TableModel,
         key: &[u8],
     ) -> Result<bool> {
-        // Any change to a row locks its entry in the clustered index, but not in every other.
-        let clustered =
-            model.key.primary || !(model.key.parts.is_empty() || model.key.has_prefix());
-        if !model.is_transactional() || !clustered {
+        if !model.is_transactional() || model.key.parts.is_empty() {
             return Ok(false);
         }
         let (model, charsets) = self.resolve(conn, table, model).await?;
         let select = Select::new(table, &model, &charsets)?;
         let row = select.one_key(key)?;
         if row.exact {
-            query::all(conn, &format!("{} LOCK IN SHARE MODE", select.keys(&row.condition)))
-                .await?;
+            // A change locks the row itself, which a read of only a secondary index never visits.
+            let sql = if model.key.primary {
+                select.keys(&row.condition)
+            } else {
+                select.rows(&row.condition)
+            };
+            query::all(conn, &format!("{sql} LOCK IN SHARE MODE")).await?;
         }
         Ok(row.exact)
     }
