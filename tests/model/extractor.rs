@@ -63,7 +63,6 @@ impl Claimant {
 
     pub fn start(self, kafka: &mut Kafka, mysql: &Mysql, fan_in: bool, now: Millis) -> Process {
         let Self { generation, mut ledger, writer, restored } = self;
-        let previous_generation = ledger.sources[SOURCE].generation;
         kafka.publish(&Control::Notice {
             source: SOURCE.into(),
             generation,
@@ -88,7 +87,6 @@ impl Claimant {
             },
             restored,
             position_lost: false,
-            previous_generation,
             ledger: ledger.sources.get_mut(SOURCE).unwrap(),
             head: mysql.head(now),
             now,
@@ -189,14 +187,14 @@ impl Process {
                 );
             }
             Some(Action::Run(job)) => self.jobs.push(job),
-            Some(Action::List) => self.machine.listed(vec![name(0), name(1)]),
+            Some(Action::List) => self.machine.listed(vec![name(0), name(1)], &Default::default()),
             Some(Action::Describe(name)) => {
                 self.machine.described(&name, Ok(mysql.describe(&name)))
             }
             Some(Action::OpenTopic(target)) => {
                 let topic = Topics::new(PIPELINE).data(&target).remove(0);
                 kafka.topics.entry(topic.clone()).or_default();
-                self.machine.opened(&target, Ok((topic.clone(), kafka.end(&topic))));
+                self.machine.opened(&target, Ok((topic.clone(), kafka.end(&topic)))).unwrap();
             }
             Some(Action::Announce(notices)) => self.unwritten_notices.extend(notices),
             Some(Action::Store(checkpoint)) => {

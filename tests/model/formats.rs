@@ -125,7 +125,7 @@ fn fields(record: Avro) -> Vec<(String, Avro)> {
 #[test]
 fn the_published_schemas_are_those_of_this_build() {
     let form = every_kind();
-    let Schemas { key, value } = Schemas::new(&form.target, &form.layout);
+    let Schemas { key, value, .. } = Schemas::new(&form.target, &form.layout);
     let config = skidway_config::Config::json_schema().to_string();
     for (file, text) in [
         ("envelope.avsc", value),
@@ -212,8 +212,8 @@ fn records_have_the_golden_bytes() {
     let line = |(key, value)| format!("{} {}\n", hex::encode(key), hex::encode(value));
     assert_golden("envelopes.hex", records.batch.iter().map(line).collect());
     assert_golden("dead-letter.hex", hex::encode(dead_letter()) + "\n");
-    assert_golden("table-model.json", stored::encode(&every_kind().model) + "\n");
-    assert_golden("layout.json", stored::encode(&every_kind().layout) + "\n");
+    assert_golden("table-model.json", json!(every_kind().model).to_string() + "\n");
+    assert_golden("layout.json", json!(every_kind().layout).to_string() + "\n");
 }
 
 fn write_history(mysql: &mut Mysql) {

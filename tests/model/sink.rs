@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use skidway_core::control::{Command, Control};
 use skidway_core::{Fault, Ledger, Millis};
@@ -27,7 +28,7 @@ struct Counted {
 }
 
 impl Warehouse for Counted {
-    fn dialect(&self) -> &'static dyn Dialect {
+    fn dialect(&self) -> Arc<dyn Dialect> {
         self.duckdb.dialect()
     }
 
@@ -49,6 +50,10 @@ struct SimulatedBus<'a> {
 /// So little that most loads read from disk.
 const MEMORY: usize = 2000;
 
+fn new_sink(duckdb: &Duckdb) -> Sink {
+    Sink::new(PIPELINE, "local", Default::default(), duckdb.dialect(), MEMORY)
+}
+
 impl SinkProcess {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -57,7 +62,7 @@ impl SinkProcess {
             memory: 256 << 20,
         });
         Self {
-            sink: Sink::new(PIPELINE, "local", MEMORY),
+            sink: new_sink(&duckdb),
             warehouse: Counted { duckdb, sessions: 0 },
             following: BTreeMap::new(),
             folder,
@@ -65,7 +70,7 @@ impl SinkProcess {
     }
 
     pub fn crash(&mut self) {
-        self.sink = Sink::new(PIPELINE, "local", MEMORY);
+        self.sink = new_sink(&self.warehouse.duckdb);
         self.following.clear();
     }
 

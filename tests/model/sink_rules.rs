@@ -7,7 +7,9 @@ use skidway_core::control::{
 };
 use skidway_core::stored::Hex;
 use skidway_core::{Boundary, Layout, Origin, Route, SortKey, TableName, Writer};
-use skidway_envelope::{Encoder, Records, Row, SchemaIds, Schemas, Stamp};
+use skidway_envelope::{
+    Change, Encoder, MAX_RECORD_BYTES, Records, Row, SchemaIds, Schemas, Stamp,
+};
 
 use crate::kafka::{DLQ, Kafka, PIPELINE};
 use crate::mysql::{encode, model};
@@ -43,16 +45,20 @@ impl Script {
         let shape = kafka.end(crate::kafka::CONTROL) as u64;
         let mut script = Self { origin, topic, route, layout, shape, ordinal: 0 };
         script.reshape(kafka, definitions, Lineage::Fresh);
+        script.set_state(kafka, State::Live);
+        script
+    }
+
+    fn set_state(&self, kafka: &mut Kafka, state: State) {
         let status = TableStatus {
-            state: State::Live,
+            state,
             reason: None,
             copied_rows: 0,
             estimated_rows: 0,
             invalid_dates: 0,
             dead_letters: 0,
         };
-        script.announce(kafka, Notice::Table { table: script.origin.name.clone(), status });
-        script
+        self.announce(kafka, Notice::Table { table: self.origin.name.clone(), status });
     }
 
     fn announce(&self, kafka: &mut Kafka, notice: Notice) {
@@ -78,6 +84,10 @@ impl Script {
     }
 
     fn put(&mut self, kafka: &mut Kafka, row: &Row) {
+        self.change(kafka, Change::Insert(row));
+    }
+
+    fn change(&mut self, kafka: &mut Kafka, change: Change<'_>) {
         self.ordinal += 1;
         let schema_key = Schemas::new(&self.route.target, &self.layout).schema_key(self.shape);
         let encoder = Encoder::new(
@@ -87,7 +97,7 @@ impl Script {
             &schema_key,
             SchemaIds { key: 1, value: 2 },
         );
-        let (stamp, mut records) = (
+        let (mut stamp, mut records) = (
             Stamp {
                 sort_key: SortKey([0, 0, 0, self.ordinal]),
                 read_time: 0,
@@ -96,7 +106,7 @@ impl Script {
             },
             Records::default(),
         );
-        encoder.copied(row, &stamp, &mut records);
+        encoder.change(change, &mut stamp, &mut records);
         let header = Writer { source: &self.origin.source, generation: 1 }.header();
         for (key, value) in records.batch.iter() {
             kafka.append(&self.topic, Some(&header), key, Some(value));
@@ -110,6 +120,11 @@ impl Script {
 
     /// Publishes a watermark past every record so far, and loads.
     fn load(&self, kafka: &mut Kafka, sink: &mut SinkProcess) {
+        self.publish_watermark(kafka);
+        sink.tick(kafka, usize::MAX, 2000);
+    }
+
+    fn publish_watermark(&self, kafka: &mut Kafka) {
         let topics = kafka
             .topics
             .keys()
@@ -121,7 +136,6 @@ impl Script {
             commands_below: 0,
         };
         self.announce(kafka, Notice::Watermark(watermark));
-        sink.tick(kafka, usize::MAX, 2000);
     }
 }
 
@@ -181,6 +195,58 @@ fn a_second_source_for_one_target_is_paused() {
     second.load(&mut kafka, &mut sink);
     assert_eq!(states(&mut sink), ["east|t|paused|target_taken", "west|t|live|NULL"]);
     assert_eq!(sink.lines("SELECT id FROM db.t"), ["1"]);
+
+    // The owner's going hands nothing over, until its table has gone too.
+    first.set_state(&mut kafka, State::Excluded);
+    first.load(&mut kafka, &mut sink);
+    assert_eq!(states(&mut sink), ["east|t|paused|target_taken", "west|t|excluded|NULL"]);
+    sink.delete_file();
+    second.load(&mut kafka, &mut sink);
+    assert_eq!(sink.lines("SELECT id FROM db.t"), ["2"]);
+}
+
+#[test]
+fn a_topic_that_yields_nothing_pauses_only_its_table() {
+    let (mut kafka, mut sink) = setting();
+    let mut stuck = Script::new(&mut kafka, "main", "stuck", "id INT PRIMARY KEY");
+    let other = Script::new(&mut kafka, "main", "other", "id INT PRIMARY KEY");
+    other.load(&mut kafka, &mut sink);
+    stuck.put_numbers(&mut kafka, &[&[1]]);
+    stuck.publish_watermark(&mut kafka);
+    for now in [10_000, 30_000] {
+        sink.tick(&mut kafka, 0, now);
+    }
+    assert_eq!(states(&mut sink), ["main|other|live|NULL", "main|stuck|paused|topic_stalled"]);
+    sink.tick(&mut kafka, 1, 40_000);
+    assert_eq!(sink.lines("SELECT id FROM db.stuck"), ["1"]);
+}
+
+#[test]
+fn a_fresh_shape_waits_for_its_own_watermark() {
+    let (mut kafka, mut sink) = setting();
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY");
+    script.put_numbers(&mut kafka, &[&[1]]);
+    script.publish_watermark(&mut kafka);
+    script.reshape(&mut kafka, "id INT PRIMARY KEY", Lineage::Fresh);
+    sink.tick(&mut kafka, usize::MAX, 2000);
+    assert_eq!(sink.lines("SELECT id FROM db.t"), ["1"]);
+}
+
+#[test]
+fn a_delete_arrives_however_large_or_bad_its_row() {
+    let (mut kafka, mut sink) = setting();
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY, doc JSON");
+    let row = |id, doc: &str| {
+        let mut row = encode(&vec![Some(id)]);
+        row.text(doc);
+        row
+    };
+    (1..=3).for_each(|id| script.put(&mut kafka, &row(id, "0")));
+    script.load(&mut kafka, &mut sink);
+    script.change(&mut kafka, Change::Delete(&row(1, "{not json")));
+    script.change(&mut kafka, Change::Delete(&row(2, &"1".repeat(MAX_RECORD_BYTES))));
+    script.load(&mut kafka, &mut sink);
+    assert_eq!((sink.lines("SELECT id FROM db.t"), kafka.end(DLQ)), (vec!["3".to_owned()], 0));
 }
 
 #[test]

@@ -77,7 +77,7 @@ impl World {
         for _ in 0..100 {
             self.step_extractor(600);
             self.sink.tick(&mut self.kafka, usize::MAX, self.now);
-            let is_busy = [State::Copying, State::Loading]
+            let is_busy = [State::Copying, State::Loading, State::Paused]
                 .iter()
                 .any(|state| self.sink.sink.tables_in(*state).next().is_some());
             let has_commands = self.sink.sink.sources().any(|(_, has_commands)| has_commands);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::stored::Hex;
+use crate::stored::{Format, Hex};
 use crate::{Boundary, Layout, Millis, Route, SortKey, TableName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,10 @@ pub enum Control {
     Command { source: String, id: String, command: Command },
     /// From a destination's sink.
     Report(Report),
+}
+
+impl Format for Control {
+    const VERSION: u32 = 1;
 }
 
 impl Control {
@@ -45,11 +49,25 @@ impl Control {
         }
         .to_string()
     }
+}
 
-    /// The source that a key names. It stays readable when the value's format is too new.
-    pub fn source_in_key(key: &[u8]) -> Option<String> {
+/// What a notice's key says, which can be read even when its value cannot.
+#[derive(Debug)]
+pub(crate) struct NoticeKey {
+    pub source: String,
+    pub generation: u64,
+    pub table: Option<TableName>,
+}
+
+impl NoticeKey {
+    pub fn parse(key: &[u8]) -> Option<Self> {
         let parts: Vec<serde_json::Value> = serde_json::from_slice(key).ok()?;
-        Some(parts.first()?.as_str()?.to_owned())
+        let text = |index: usize| parts.get(index)?.as_str();
+        Some(Self {
+            source: text(0)?.to_owned(),
+            generation: parts.get(1)?.as_u64()?,
+            table: text(3).zip(text(4)).map(|(database, table)| TableName::new(database, table)),
+        })
     }
 }
 

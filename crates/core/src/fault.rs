@@ -27,6 +27,9 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// The code for a topic that was deleted or has lost records, which Skidway mends by itself.
+    pub const TOPIC_LOST: &'static str = "topic_lost";
+
     pub fn new(
         class: Class,
         code: &'static str,
@@ -46,6 +49,11 @@ impl Fault {
 
     pub fn table(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self::new(Class::Table, code, cause, fix)
+    }
+
+    /// The same trouble where no one table is to blame, so that the service starts over.
+    pub fn restart(self) -> Self {
+        Self { class: Class::Transient, ..self }
     }
 
     pub fn fatal(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {

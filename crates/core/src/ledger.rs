@@ -1,9 +1,11 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::control::{Command, Control, Lineage, Notice, Report, Shape, TableStatus, Watermark};
+use crate::control::{
+    Command, Control, Lineage, Notice, NoticeKey, Report, Shape, TableStatus, Watermark,
+};
 use crate::stored::{self, Unreadable};
-use crate::{Boundary, Layout, Origin, Record, SortKey, TableName};
+use crate::{Layout, Origin, Record, SortKey, TableName};
 
 /// The control topic, folded into what it says now. Extractors, sinks and `status` all read one.
 #[derive(Debug, Default)]
@@ -19,13 +21,15 @@ pub struct Ledger {
 #[derive(Debug, Default)]
 pub struct SourceLedger {
     pub generation: u64,
+    /// The generations whose first record the topic has.
+    pub started: BTreeSet<u64>,
     pub tables: BTreeMap<TableName, TableLedger>,
     /// The newest watermark, and its offset.
     pub watermark: Option<(i64, Watermark)>,
     /// By offset.
     pub commands: BTreeMap<i64, Command>,
-    /// Set once a record of this source is too new to read. Nothing after it takes effect.
-    pub too_new: Option<Unreadable>,
+    /// Set if the newest generation has written a watermark, or the like, that cannot be read.
+    pub unreadable: Option<Unreadable>,
     awaiting_watermark: Vec<(i64, Notice)>,
 }
 
@@ -38,6 +42,10 @@ pub struct TableLedger {
     pub status: Option<TableStatus>,
     /// The offset of the record that gave the table its present state.
     pub state_offset: i64,
+    /// Set if a record about the table cannot be read, until a fresh shape makes up for it.
+    pub unreadable: Option<Unreadable>,
+    /// The offset at which each shape was first published.
+    shape_offsets: BTreeMap<u64, i64>,
 }
 
 impl TableLedger {
@@ -46,10 +54,16 @@ impl TableLedger {
         self.shapes.values().rfind(|shape| shape.lineage == Lineage::Fresh)
     }
 
-    /// The shapes in force at a boundary, oldest first: a fresh one and those derived from it.
-    pub fn shapes_at(&self, boundary: Boundary) -> Vec<&Shape> {
-        let mut shapes: Vec<_> =
-            self.shapes.values().filter(|shape| shape.at <= boundary).collect();
+    /// The shapes in force at a watermark, or else now: a fresh one, and those derived from it.
+    pub fn shapes_at(&self, watermark: Option<&(i64, Watermark)>) -> Vec<&Shape> {
+        // A watermark may follow a shape from beyond its boundary. And a successor's shape may
+        // have that very boundary, but its table's state comes only with the next watermark.
+        let precedes = |shape: &&Shape| {
+            watermark.is_none_or(|(offset, watermark)| {
+                shape.at <= watermark.boundary && self.shape_offsets[&shape.number] < *offset
+            })
+        };
+        let mut shapes: Vec<_> = self.shapes.values().filter(precedes).collect();
         let fresh = shapes.iter().rposition(|shape| shape.lineage == Lineage::Fresh);
         shapes.split_off(fresh.unwrap_or(shapes.len()))
     }
@@ -65,7 +79,7 @@ impl Ledger {
                     shape.layout = self.intern(&shape.layout);
                 }
                 let ledger = self.sources.entry(source).or_default();
-                if generation >= ledger.generation && ledger.too_new.is_none() {
+                if generation >= ledger.generation {
                     ledger.generation = generation;
                     ledger.note(offset, notice);
                 }
@@ -76,12 +90,11 @@ impl Ledger {
             Ok(Control::Report(report)) => {
                 self.reports.insert(report.destination.clone(), report);
             }
-            Err(too_new @ Unreadable::TooNew(_)) => {
-                if let Some(source) = key.and_then(Control::source_in_key) {
-                    self.sources.entry(source).or_default().too_new = Some(too_new);
+            Err(why) => {
+                if let Some(key) = key.and_then(NoticeKey::parse).filter(|_| value.is_some()) {
+                    self.sources.entry(key.source.clone()).or_default().note_unreadable(key, why);
                 }
             }
-            Err(Unreadable::Damaged) => {}
         }
     }
 
@@ -106,17 +119,35 @@ impl Ledger {
 impl SourceLedger {
     fn note(&mut self, offset: i64, notice: Notice) {
         match notice {
-            Notice::Started => {}
+            Notice::Started => {
+                self.started.insert(self.generation);
+                self.unreadable = None;
+            }
             Notice::Shape(shape) => {
                 let table = self.tables.entry(shape.table.clone()).or_default();
+                if shape.lineage == Lineage::Fresh {
+                    table.unreadable = None;
+                }
+                table.shape_offsets.entry(shape.number).or_insert(offset);
                 table.shapes.insert(shape.number, shape);
             }
             Notice::Floor { .. } | Notice::Table { .. } => {
                 self.awaiting_watermark.push((offset, notice))
             }
+            Notice::Watermark(_) if self.unreadable.is_some() => {}
             Notice::Watermark(watermark) => {
                 self.settle();
                 self.watermark = Some((offset, watermark));
+            }
+        }
+    }
+
+    fn note_unreadable(&mut self, key: NoticeKey, why: Unreadable) {
+        if key.generation >= self.generation {
+            self.generation = key.generation;
+            match key.table {
+                Some(name) => self.tables.entry(name).or_default().unreadable = Some(why),
+                None => self.unreadable = Some(why),
             }
         }
     }
@@ -155,6 +186,7 @@ impl SourceLedger {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Boundary;
 
     fn feed(ledger: &mut Ledger, generation: u64, notice: Notice) {
         let record = Control::Notice { source: "main".into(), generation, notice };
@@ -203,13 +235,19 @@ mod tests {
     }
 
     #[test]
-    fn a_record_that_is_too_new_stops_its_source_alone() {
+    fn a_record_that_is_too_new_stops_only_what_its_key_names() {
+        const TOO_NEW: &str = r#"{"version":9,"body":1}"#;
         let mut ledger = Ledger::default();
-        append(&mut ledger, r#"["main","shape"]"#, r#"{"version":9,"body":1}"#);
         append(&mut ledger, "junk", "junk");
+        append(&mut ledger, r#"["main",null,"command","x"]"#, TOO_NEW);
+        append(&mut ledger, r#"["main",1,"shape","d","t",4]"#, TOO_NEW);
         feed(&mut ledger, 1, watermark());
-        assert_eq!(ledger.sources.len(), 1);
-        assert_eq!(ledger.sources["main"].too_new, Some(Unreadable::TooNew(9)));
-        assert!(ledger.sources["main"].watermark.is_none());
+        let (_, source, table) = ledger.tables().next().unwrap();
+        assert_eq!((&source.unreadable, &table.unreadable), (&None, &Some(Unreadable::TooNew(9))));
+
+        append(&mut ledger, r#"["main",2,"started"]"#, TOO_NEW);
+        feed(&mut ledger, 2, watermark());
+        let source = &ledger.sources["main"];
+        assert_eq!((source.generation, source.watermark.as_ref().unwrap().0), (2, 3));
     }
 }

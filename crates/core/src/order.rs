@@ -31,11 +31,14 @@ pub struct Boundary {
 }
 
 impl Boundary {
-    /// Later than any real one.
-    pub const LAST: Self = Self { epoch: u64::MAX, position: Position { file: 0, offset: 0 } };
-
     pub fn sort_key(self, ordinal: u64) -> SortKey {
         SortKey([self.epoch, self.position.file, self.position.offset, ordinal])
+    }
+}
+
+impl fmt::Display for Boundary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.epoch, self.position)
     }
 }
 

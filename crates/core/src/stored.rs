@@ -5,12 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Class, Fault};
 
-/// The newest version of any stored format that this build can read, and the one that it writes.
-pub const VERSION: u32 = 1;
+/// A type that is stored as JSON. Each has a version of its own, so that one can move without the rest.
+pub trait Format: Serialize + DeserializeOwned {
+    /// The newest version that this build can read, and the one that it writes.
+    const VERSION: u32;
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Unreadable {
-    #[error("has format version {0}, and this Skidway reads up to {VERSION}")]
+    #[error("has format version {0}, which is newer than this Skidway")]
     TooNew(u32),
     #[error("is not in Skidway's format")]
     Damaged,
@@ -34,16 +37,16 @@ struct Versioned<T> {
     body: T,
 }
 
-pub fn encode<T: Serialize>(body: &T) -> String {
-    serde_json::to_string(&Versioned { version: VERSION, body })
+pub fn encode<T: Format>(body: &T) -> String {
+    serde_json::to_string(&Versioned { version: T::VERSION, body })
         .expect("stored types have only text as map keys")
 }
 
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+pub fn decode<T: Format>(bytes: &[u8]) -> Result<T, Unreadable> {
     let Versioned { version, .. } =
         serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(bytes)
             .map_err(|_| Unreadable::Damaged)?;
-    if version > VERSION {
+    if version > T::VERSION {
         return Err(Unreadable::TooNew(version));
     }
     let stored: Versioned<T> = serde_json::from_slice(bytes).map_err(|_| Unreadable::Damaged)?;
@@ -73,9 +76,13 @@ impl TryFrom<String> for Hex {
 mod tests {
     use super::*;
 
+    impl Format for u8 {
+        const VERSION: u32 = 1;
+    }
+
     #[test]
     fn a_newer_version_is_told_apart_from_damage() {
-        assert_eq!(decode::<u8>(encode(&7).as_bytes()), Ok(7));
+        assert_eq!(decode::<u8>(encode(&7u8).as_bytes()), Ok(7));
         assert_eq!(decode::<u8>(br#"{"version":2,"body":{}}"#), Err(Unreadable::TooNew(2)));
         assert_eq!(decode::<u8>(br#"{"version":1,"body":{}}"#), Err(Unreadable::Damaged));
         assert_eq!(decode::<u8>(b"\xff"), Err(Unreadable::Damaged));

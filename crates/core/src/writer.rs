@@ -2,7 +2,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::stored::{Unreadable, VERSION};
+use crate::stored::Unreadable;
+
+/// Of the header, and of the key and the envelope that it comes with.
+const VERSION: u32 = 1;
 
 /// The extractor that wrote a record, as its `skidway` header says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use duckdb::types::{ToSqlOutput, ValueRef};
 use duckdb::{Connection, ToSql};
-use skidway_core::{Fault, Finding};
+use skidway_core::{Class, Fault, Finding};
 use skidway_warehouse::{Cell, Dialect, PhysicalName, RowWriter, Session, Staged, Warehouse};
 
 use crate::dialect::{CATALOG, DuckdbDialect};
@@ -39,7 +40,7 @@ impl Duckdb {
             )];
         }
         match self.path.exists().then(|| self.attach(true).map(drop)) {
-            Some(Err(fault)) if fault.code == "warehouse_locked" => {
+            Some(Err(fault)) if fault.class == Class::Transient => {
                 vec![Finding::advice(
                     fault.code,
                     fault.cause,
@@ -93,8 +94,8 @@ fn threads_within(memory: usize) -> i64 {
 }
 
 impl Warehouse for Duckdb {
-    fn dialect(&self) -> &'static dyn Dialect {
-        &DuckdbDialect
+    fn dialect(&self) -> Arc<dyn Dialect> {
+        Arc::new(DuckdbDialect)
     }
 
     fn connect(&mut self) -> Result<Box<dyn Session + '_>, Fault> {

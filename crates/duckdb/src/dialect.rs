@@ -18,6 +18,10 @@ impl Dialect for DuckdbDialect {
         name.to_ascii_lowercase()
     }
 
+    fn legal_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
     fn is_reserved_schema(&self, schema: &str) -> bool {
         ["information_schema", "pg_catalog"].contains(&self.fold(schema).as_str())
     }

@@ -1,6 +1,7 @@
 use skidway_core::Fault;
 
 /// DuckDB's C API gives no error code, but each message starts with its exception's type.
+/// Only the file's lock is transient.
 pub(crate) fn classify(error: duckdb::Error) -> Fault {
     let message = error.to_string();
     // Later lines quote the statement.
@@ -12,7 +13,7 @@ pub(crate) fn classify(error: duckdb::Error) -> Fault {
             "another process holds the DuckDB file",
             "Close other connections to it. Read with `skidway query`, which holds it only briefly.",
         ),
-        "IO" | "Permission" => Fault::transient(
+        "IO" | "Permission" => Fault::table(
             "warehouse_unavailable",
             format!("DuckDB cannot use its file: {summary}"),
             "Check duckdb.path, its folder's permissions, and the free space there.",

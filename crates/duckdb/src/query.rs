@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use skidway_core::Fault;
+use skidway_core::{Class, Fault};
 use skidway_warehouse::Dialect;
 
 use crate::Duckdb;
@@ -40,7 +40,7 @@ impl Duckdb {
                         Fault::fatal("query_failed", cause.trim_end_matches('.'), fix)
                     });
                 }
-                Err(fault) if fault.code == "warehouse_locked" && Instant::now() < deadline => {}
+                Err(fault) if fault.class == Class::Transient && Instant::now() < deadline => {}
                 Err(fault) => return Err(fault),
             }
             std::thread::sleep(Duration::from_millis(20));

@@ -1,9 +1,10 @@
 use serde_json::json;
-use skidway_core::stored::VERSION;
 use skidway_core::{Fault, Millis};
 
 use crate::MAX_RECORD_BYTES;
 use crate::avro::{NULL, PRESENT, put_bytes, put_frame, put_long};
+
+const VERSION: i64 = 1;
 
 /// A record of the DLQ topic: one that could not be delivered, and why.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,7 +66,7 @@ impl DeadLetter {
         }
         let mut out = Vec::new();
         put_frame(&mut out, schema_id);
-        put_long(&mut out, VERSION.into());
+        put_long(&mut out, VERSION);
         put_long(&mut out, self.failed_at as i64);
         put_bytes(&mut out, self.code);
         put_bytes(&mut out, &self.reason);

@@ -141,7 +141,13 @@ impl Encoder {
         stamp: &Stamp<'_>,
         out: &mut Records,
     ) -> Result<(), Malformed> {
-        let key_fields = key.fields(&self.layout)?;
+        let row = self.key_only(&key.fields(&self.layout)?);
+        self.record(ChangeType::Delete, &row, stamp, out);
+        Ok(())
+    }
+
+    /// A row with these key columns, and NULL in the rest.
+    fn key_only(&self, key_fields: &[&[u8]]) -> Row {
         let mut row = Row::default();
         for index in 0..self.layout.fields.len() {
             match self.layout.key.iter().position(|&key| key == index) {
@@ -149,22 +155,30 @@ impl Encoder {
                 None => row.null(),
             }
         }
-        self.record(ChangeType::Delete, &row, stamp, out);
-        Ok(())
+        row
     }
 
     fn record(&self, change: ChangeType, row: &Row, stamp: &Stamp<'_>, out: &mut Records) {
         let size_before = out.batch.byte_size();
         out.batch
             .push_with(|bytes| self.key(row, bytes), |bytes| self.value(change, row, stamp, bytes));
-        let fault = self.objection(row, out.batch.byte_size() - size_before);
-        if let Some(fault) = fault
-            && let Some((key, value)) = out.batch.pop()
-        {
-            out.rejects.push(Reject { fault, key, value });
-        } else {
+        let size = out.batch.byte_size() - size_before;
+        let Some(fault) = self.objection(row, size) else {
             out.invalid_dates += row.invalid_dates();
+            return;
+        };
+        let Some((key, value)) = out.batch.pop() else { return };
+        if size > MAX_RECORD_BYTES
+            && matches!(change, ChangeType::Delete | ChangeType::UpdateDelete)
+        {
+            // The warehouse may have the row from when it was smaller, and no later change will come.
+            let key: Vec<_> = self.layout.key.iter().map(|&index| row.field(index)).collect();
+            let row = self.key_only(&key);
+            if row.as_bytes().len() < MAX_RECORD_BYTES / 4 {
+                return self.record(change, &row, stamp, out);
+            }
         }
+        out.rejects.push(Reject { fault, key, value });
     }
 
     #[inline]

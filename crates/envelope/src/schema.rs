@@ -14,6 +14,7 @@ const TAKEN_RECORD_NAMES: [&str; 1] = ["source_metadata"];
 pub struct Schemas {
     pub key: String,
     pub value: String,
+    fingerprint: String,
 }
 
 impl Schemas {
@@ -30,12 +31,19 @@ impl Schemas {
             {"name": "table", "type": "string"},
             {"name": "key", "type": {"type": "record", "name": "key", "fields": key}},
         ]});
-        Self { key: key.to_string(), value: envelope(&record, &payload).to_string() }
+        // Without properties, which a later release may add to while old records are still read.
+        let bare = |field: &Json| json!({"name": field["name"], "type": field["type"]});
+        let bare = envelope(&record, &payload.iter().map(bare).collect::<Vec<_>>());
+        Self {
+            key: key.to_string(),
+            value: envelope(&record, &payload).to_string(),
+            fingerprint: hex::encode(&Sha1::digest(bare.to_string())[..12]),
+        }
     }
 
-    /// 40 hex digits, as Datastream's: 16 of shape number, then 24 of the value schema's SHA-1.
+    /// 40 hex digits, as Datastream's: 16 of shape number, then 24 of the schema's fingerprint.
     pub fn schema_key(&self, shape: u64) -> String {
-        format!("{shape:016x}{}", hex::encode(&Sha1::digest(&self.value)[..12]))
+        format!("{shape:016x}{}", self.fingerprint)
     }
 }
 

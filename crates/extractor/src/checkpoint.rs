@@ -27,7 +27,14 @@ pub(crate) struct StreamState {
     pub commands_below: i64,
     /// The tables touched by each XA transaction that is prepared, but not decided.
     pub open_xa: BTreeMap<String, BTreeSet<TableName>>,
-    pub topics: Vec<(Target, TopicEnd)>,
+    pub topics: Vec<SavedTopic>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SavedTopic {
+    pub target: Target,
+    pub name: String,
+    pub end: TopicEnd,
 }
 
 #[derive(Debug, Clone, PartialEq)]

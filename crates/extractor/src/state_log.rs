@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use skidway_core::stored::{self, Unreadable};
+use skidway_core::stored::{self, Format, Unreadable};
 use skidway_core::{Class, Fault, Record, TableName};
 use skidway_mysql::TableModel;
 
@@ -30,6 +30,10 @@ enum Value {
         stream: StreamState,
         parts: Range<u64>,
     },
+}
+
+impl Format for Value {
+    const VERSION: u32 = 1;
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -11,6 +11,9 @@ use skidway_mysql::{Cursor, TableModel};
 
 use crate::outbox::LaneId;
 
+const CASCADES: &str = "may differ from MySQL, which does not log what a cascading foreign key changes here. \
+    Change child rows explicitly, or use MySQL 9.6 or later. [cascading_foreign_keys]";
+
 /// All that it takes to turn a table's rows into records.
 #[derive(Debug)]
 pub struct Form {
@@ -115,6 +118,10 @@ pub(crate) struct Tracked {
     pub probes: Backoff,
     /// Events in a row that did not fit the model.
     pub misfits: u32,
+    /// Times in a row that a copy has had to start over after making some headway.
+    pub restarts: u32,
+    /// Whether a foreign key can change its rows with no trace in the binlog.
+    pub has_cascades: bool,
     pub reads: Reads,
 }
 
@@ -143,6 +150,8 @@ impl Tracked {
             retry_at: 0,
             probes: Backoff::PROBE,
             misfits: 0,
+            restarts: 0,
+            has_cascades: false,
             reads: Reads::default(),
         }
     }
@@ -159,7 +168,7 @@ impl Tracked {
             Phase::Paused { reason } => (State::Paused, Some(reason.clone())),
             Phase::Unread { reason } => (State::Copying, Some(reason.clone())),
             Phase::Streaming => match (&table.copy, &table.reread, &self.reads.last_failure) {
-                (None, None, _) => (State::Live, None),
+                (None, None, _) => (State::Live, self.has_cascades.then(|| CASCADES.to_owned())),
                 (.., Some(fault)) => (State::Copying, Some(fault.to_string())),
                 (Some(copy), ..) => (State::Copying, Some(copy.reason.clone())),
                 (None, Some(_), _) => {

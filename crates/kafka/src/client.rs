@@ -98,7 +98,7 @@ pub(crate) fn coded_fault(topic: &str, code: Code) -> Fault {
         ),
         Code::UnknownTopic | Code::UnknownPartition | Code::UnknownTopicOrPartition => {
             Fault::table(
-                "topic_lost",
+                Fault::TOPIC_LOST,
                 cause,
                 "The extractor makes the topic again, and refills it.",
             )

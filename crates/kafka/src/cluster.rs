@@ -54,7 +54,7 @@ impl Cluster {
             None => match client.fetch_watermarks(topic, 0, TIMEOUT) {
                 Ok((start, end)) => Ok(Some(start..end)),
                 // The topic is there, so its leader is just not ready.
-                Err(error) => Err(Fault { class: Class::Transient, ..topic_fault(topic, &error) }),
+                Err(error) => Err(topic_fault(topic, &error).restart()),
             },
         }
     }
@@ -85,7 +85,13 @@ impl Cluster {
             Some(retention) => kept_for(retention.as_millis().to_string()),
             None => compacted_after(self.config.compact_after),
         };
-        for topic in self.topics.data(target) {
+        let mut names = self.topics.data(target);
+        // Once a replacement has been needed it stays, even if the topic that collided has gone.
+        if matches!(&names[..], [_, replacement] if self.span(replacement).is_ok_and(|span| span.is_some()))
+        {
+            names.reverse();
+        }
+        for topic in names {
             if let Some(span) = self.open(&topic, &settings)? {
                 return Ok((topic, span.end));
             }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use skidway_core::control::Control;
-use skidway_core::{Class, Fault, stored};
+use skidway_core::{Fault, stored};
 
 use crate::{Cluster, Delivery, Producer};
 
@@ -24,16 +24,14 @@ impl Journal {
         topic: &str,
         records: impl IntoIterator<Item = (K, Option<V>)>,
     ) -> Result<i64, Fault> {
-        // No table is to blame for trouble with these topics: the service starts over.
-        let restart = |fault| Fault { class: Class::Transient, ..fault };
         for (key, value) in records {
             let value = value.as_ref().map(AsRef::as_ref);
-            self.producer.send_one(topic, key.as_ref(), value).map_err(restart)?;
+            self.producer.send_one(topic, key.as_ref(), value).map_err(Fault::restart)?;
         }
         self.producer.drain();
         self.producer.deliveries().into_iter().try_fold(0, |_, delivery| match delivery {
             Delivery::Stored { end, .. } => Ok(end),
-            Delivery::Failed { fault, .. } => Err(restart(fault)),
+            Delivery::Failed { fault, .. } => Err(fault.restart()),
         })
     }
 

@@ -2,7 +2,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedHeaders, Headers};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use skidway_core::{Class, Fault, Record, Writer};
@@ -47,7 +47,8 @@ impl Reader {
             .map_err(|error| topic_fault(topic, &error))
     }
 
-    /// Hands over the next record, if one comes in time. After an error, use a new reader.
+    /// Hands over the next record, if one comes in time. A table error concerns one topic, though
+    /// rdkafka does not say which, and the rest can still be read. After any other, use a new reader.
     pub fn poll<T>(
         &self,
         timeout: Duration,
@@ -56,10 +57,15 @@ impl Reader {
         match self.consumer.poll(timeout) {
             None => Ok(None),
             Some(Err(error)) if is_connection_trouble(&error) => Ok(None),
-            Some(Err(error)) => Err(Fault::transient(
+            Some(Err(error)) => Err(Fault::new(
+                if matches!(error, KafkaError::MessageConsumption(_)) {
+                    Class::Table
+                } else {
+                    Class::Transient
+                },
                 "kafka_read",
                 format!("reading from Kafka failed: {error}"),
-                "Skidway looks at its topics again, and goes on.",
+                "Check that the topic is there, and that Skidway may read it.",
             )),
             Some(Ok(message)) => {
                 let record = Record {
@@ -154,12 +160,12 @@ impl Tail {
         let read = self.reader.poll(timeout, |_, record| {
             self.next = record.offset + 1;
             take(record);
-        })?;
-        Ok(read.is_some())
+        });
+        Ok(read.map_err(Fault::restart)?.is_some())
     }
 }
 
 fn span(cluster: &Cluster, topic: &str) -> Result<std::ops::Range<i64>, Fault> {
-    let lost = || Fault { class: Class::Transient, ..coded_fault(topic, Code::UnknownTopic) };
-    cluster.span(topic)?.ok_or_else(lost)
+    let span = cluster.span(topic)?.ok_or_else(|| coded_fault(topic, Code::UnknownTopic));
+    span.map_err(Fault::restart)
 }

@@ -38,7 +38,7 @@ impl SchemaStore {
         }
         self.ids.get(schema.as_bytes()).copied().ok_or_else(|| {
             Fault::transient(
-                "topic_lost",
+                Fault::TOPIC_LOST,
                 format!("topic {topic} has lost a schema"),
                 "Skidway writes it again.",
             )

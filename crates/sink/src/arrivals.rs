@@ -91,7 +91,9 @@ impl<'a> Arrivals<'a> {
         let mut cells = Vec::with_capacity(conversion.template.len() + 4);
         cells.extend_from_slice(&conversion.template);
         let place = |index: usize, value| {
-            if let Some(column) = conversion.columns[index] {
+            // A delete needs only its key, so no other value can keep it from the warehouse.
+            let is_needed = |column: &usize| !envelope.deleted || self.spec.key.contains(column);
+            if let Some(column) = conversion.columns[index].filter(is_needed) {
                 cells[column] = cell(conversion.layout.fields[index].kind, value)?;
             }
             Ok(())
@@ -129,7 +131,7 @@ impl<'a> Arrivals<'a> {
 
         let mut template = vec![Cell::Null; self.spec.columns.len()];
         for later in &member.shapes[position + 1..] {
-            for (column, fill) in added_columns(later)? {
+            for (column, fill) in added_columns(self.dialect, later)? {
                 if let Some(column) = column_of(&column.name) {
                     template[column] = fill;
                 }
@@ -147,7 +149,7 @@ impl<'a> Arrivals<'a> {
                 .layout
                 .fields
                 .iter()
-                .map(|field| column_of(&column_name(&field.name)))
+                .map(|field| column_of(&column_name(self.dialect, &field.name)))
                 .collect(),
             template,
         });
@@ -157,7 +159,10 @@ impl<'a> Arrivals<'a> {
 }
 
 /// The columns that a shape added, each with what older rows hold there.
-pub(crate) fn added_columns(shape: &Shape) -> Result<Vec<(Column, Cell<'_>)>, Fault> {
+pub(crate) fn added_columns<'a>(
+    dialect: &dyn Dialect,
+    shape: &'a Shape,
+) -> Result<Vec<(Column, Cell<'a>)>, Fault> {
     let Lineage::Added(additions) = &shape.lineage else {
         return Ok(Vec::new());
     };
@@ -165,7 +170,7 @@ pub(crate) fn added_columns(shape: &Shape) -> Result<Vec<(Column, Cell<'_>)>, Fa
         let kind = shape.layout.fields.iter().find(|field| field.name == addition.column)?.kind;
         let fill =
             Value::decode(kind, &addition.fill.0).and_then(|value| cell(kind, value)).ok()?;
-        Some((Column { name: column_name(&addition.column), kind }, fill))
+        Some((Column { name: column_name(dialect, &addition.column), kind }, fill))
     });
     let damaged =
         || Unreadable::Damaged.fault(Class::Table, &format!("a shape record of {}", shape.table));

@@ -7,9 +7,11 @@ use skidway_core::{Backoff, Class, Fault, Generations, Millis, Record, Writer};
 use skidway_warehouse::{PhysicalName, Place};
 
 use crate::plan::Plan;
-use crate::rereads::Rereads;
+use crate::requests::Requests;
 use crate::spool::Spool;
 use crate::{Bus, Progress};
+
+const STALL: Millis = 15_000;
 
 #[derive(Debug)]
 pub(crate) struct Feed {
@@ -32,6 +34,10 @@ pub(crate) struct Reading {
     /// Those seen below `start`.
     pub generations_loaded: Generations,
     pub spool: Spool,
+    /// Whether retention has taken records that the table needs.
+    pub has_gap: bool,
+    /// The offset at which reading was last found short of its goal, and since when.
+    stalled: Option<(i64, Millis)>,
     generations_read: Generations,
 }
 
@@ -61,6 +67,7 @@ impl Feed {
     /// Whether the table holds all that the plan asks for.
     pub fn has_loaded(&self, plan: &Plan<'_>) -> bool {
         self.table.is_some()
+            && !self.reading.as_ref().is_some_and(|reading| reading.has_gap)
             && plan.continues(&self.progress.lives)
             && !plan.is_ahead_of(&self.progress)
     }
@@ -100,14 +107,22 @@ impl Feed {
         Ok(())
     }
 
-    /// Follows the topic if need be. `lost` is called if records that the table needs are gone.
+    /// Follows the topic if need be. With `doubt`, first makes sure that it has what is being read.
     pub fn start_reading(
         &mut self,
         plan: &Plan<'_>,
         bus: &mut dyn Bus,
-        lost: &mut dyn FnMut(),
+        requests: &mut Requests,
+        doubt: bool,
     ) -> Result<(), Fault> {
-        if self.reading.as_ref().is_some_and(|reading| plan.continues(&reading.lives)) {
+        // The control topic has just answered, so trouble here is this topic's alone.
+        let span = |bus: &mut dyn Bus| {
+            bus.span(plan.topic).map_err(|fault| Fault { class: Class::Table, ..fault })
+        };
+        if let Some(Reading { next, .. }) =
+            self.reading.as_ref().filter(|reading| plan.continues(&reading.lives))
+            && (!doubt || span(bus)?.is_some_and(|span| (span.start..=span.end).contains(next)))
+        {
             return Ok(());
         }
         self.stop_reading(plan.topic, bus)?;
@@ -115,18 +130,14 @@ impl Feed {
             true => (self.progress.offset, self.progress.generations.clone()),
             false => (0, Generations::default()),
         };
-        let Some(span) = bus.span(plan.topic)?.filter(|span| span.end >= wanted.max(plan.end))
-        else {
-            lost();
+        let Some(span) = span(bus)?.filter(|span| span.end >= wanted.max(plan.end)) else {
+            requests.send_copies(plan, bus)?;
             return Err(Fault::table(
-                "topic_lost",
+                Fault::TOPIC_LOST,
                 format!("topic {} was deleted, or has lost records", plan.topic),
                 "Keep the extractor running: it makes the topic again, and copies the table.",
             ));
         };
-        if span.start > wanted {
-            lost();
-        }
         let start = wanted.max(span.start);
         bus.follow(plan.topic, start)?;
         self.reading = Some(Reading {
@@ -136,6 +147,8 @@ impl Feed {
             generations_loaded: generations.clone(),
             generations_read: generations,
             spool: Spool::default(),
+            has_gap: span.start > wanted,
+            stalled: None,
         });
         Ok(())
     }
@@ -172,8 +185,14 @@ impl Feed {
 }
 
 impl Reading {
+    /// Notes that the goal was missed. True if not one record has come for a long time.
+    pub fn has_stalled(&mut self, now: Millis) -> bool {
+        self.stalled.take_if(|(offset, _)| *offset != self.next);
+        now >= self.stalled.get_or_insert((self.next, now)).1 + STALL
+    }
+
     /// Spools a record, and returns the memory that it takes.
-    pub fn accept(&mut self, record: Record<'_>, rereads: &mut Rereads) -> usize {
+    pub fn accept(&mut self, record: Record<'_>, requests: &mut Requests) -> usize {
         if record.offset < self.next {
             return 0;
         }
@@ -182,7 +201,7 @@ impl Reading {
         if let Ok(writer) = Writer::parse(record.header.unwrap_or_default())
             && !self.generations_read.admit(writer)
         {
-            rereads.add(record.key);
+            requests.reread(record.key);
         }
         self.spool.push(record)
     }

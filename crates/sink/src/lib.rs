@@ -10,7 +10,7 @@ mod feed;
 mod load;
 mod plan;
 mod progress;
-mod rereads;
+mod requests;
 mod service;
 mod sink;
 mod spool;

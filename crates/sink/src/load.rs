@@ -9,7 +9,7 @@ use skidway_warehouse::{Dialect, Fill, Floor, Load, Loader, PhysicalName, TableS
 use crate::arrivals::{Arrivals, Verdict, added_columns};
 use crate::feed::{Feed, Reading};
 use crate::plan::{Member, Plan};
-use crate::rereads::Rereads;
+use crate::requests::Requests;
 use crate::{Bus, Progress};
 
 /// What the loads of one tick share.
@@ -17,7 +17,7 @@ pub(crate) struct Tick<'a, 'w> {
     pub loader: &'a mut Loader<'w>,
     pub dialect: &'a dyn Dialect,
     pub bus: &'a mut dyn Bus,
-    pub rereads: &'a mut Rereads,
+    pub requests: &'a mut Requests,
     pub destination: &'a str,
     pub now: Millis,
 }
@@ -46,7 +46,7 @@ impl Tick<'_, '_> {
                     }
                     Ok(Verdict::Drop) => Ok(()),
                     Ok(Verdict::Reread) => {
-                        self.rereads.add(record.key);
+                        self.requests.reread(record.key);
                         Ok(())
                     }
                     Err(fault) if fault.class == Class::Record => {
@@ -57,9 +57,13 @@ impl Tick<'_, '_> {
             })
         });
         let staging = staging.transpose()?.filter(|_| rows > 0);
-        // Both before the offset is stored, since after it nobody would see these records again.
+        // All before the offset is stored, since after it nobody would see these records again.
         letters.send(self.bus)?;
-        self.rereads.send(self.bus)?;
+        self.requests.send_rereads(self.bus)?;
+        if reading.has_gap {
+            // Not sooner, or each probe of a table that cannot load would cost MySQL a copy.
+            self.requests.send_copies(plan, self.bus)?;
+        }
 
         let floors = new_floors(plan, &feed.progress);
         let mut progress = Progress {
@@ -92,7 +96,7 @@ impl Tick<'_, '_> {
         }
         tracing::debug!(table = %name, rows, offset = end, "loaded");
 
-        reading.start = end;
+        (reading.start, reading.has_gap) = (end, false);
         reading.generations_loaded = progress.generations.clone();
         reading.spool.discard_below(end);
         feed.progress = progress;
@@ -121,7 +125,11 @@ impl Tick<'_, '_> {
             for shape in shapes.iter().filter(|shape| applied < Some(shape.number)) {
                 changed = true;
                 if has_rows {
-                    fills.push(Fill { origin, shape: shape.number, values: added_columns(shape)? });
+                    fills.push(Fill {
+                        origin,
+                        shape: shape.number,
+                        values: added_columns(self.dialect, shape)?,
+                    });
                 }
             }
         }

@@ -1,9 +1,10 @@
 //! What each target should hold at the newest watermarks. Pure: it comes from the ledger alone.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use skidway_core::control::{Shape, State};
-use skidway_core::{Boundary, Fault, Ledger, Origin, Route, SortKey};
+use skidway_core::stored::Unreadable;
+use skidway_core::{Class, Fault, Ledger, Origin, Route, SortKey, SourceLedger, TableLedger};
 use skidway_warehouse::{Column, Dialect, TableSpec, column_name};
 
 use crate::Progress;
@@ -21,6 +22,7 @@ pub(crate) struct Plan<'a> {
     /// Where the load ends.
     pub end: i64,
     pub lives: BTreeMap<String, u64>,
+    unreadable: Option<&'a Unreadable>,
 }
 
 #[derive(Debug)]
@@ -45,91 +47,122 @@ impl<'a> Member<'a> {
     }
 }
 
+/// A source table that is routed to a topic.
+struct Candidate<'a> {
+    origin: Origin,
+    source: &'a SourceLedger,
+    table: &'a TableLedger,
+    newest: &'a Shape,
+    /// Its claim to the target: first tables that are still replicated, and then the earliest.
+    rank: (bool, u64),
+}
+
 /// Every topic's plan, oldest first, so that colliding names are given out in a stable order.
-/// `loaded` gives what the warehouse has of a topic.
+/// `configured` are the sources in the config, and `loaded` gives what the warehouse has of a topic.
 pub(crate) fn plans<'a, 'p>(
     ledger: &'a Ledger,
+    configured: &BTreeSet<String>,
     loaded: impl Fn(&str) -> Option<&'p Progress>,
 ) -> Vec<Plan<'a>> {
-    // Each member with its rank as an owner: captured tables first, and then the earliest.
     let mut by_topic: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for (origin, source, table) in ledger.tables() {
-        let Some((_, watermark)) = &source.watermark else {
-            continue;
-        };
-        let shapes = table.shapes_at(watermark.boundary);
-        let Some(shape) = shapes.last().filter(|shape| watermark.topics.contains_key(&shape.topic))
+        let (Some(first), Some(newest)) =
+            (table.shapes.keys().next(), table.shapes.values().next_back())
         else {
             continue;
         };
-        let excluded = table.status.as_ref().is_some_and(|status| status.state == State::Excluded);
-        let rank = (excluded, table.shapes.keys().next().copied().unwrap_or_default());
-        by_topic
-            .entry(&shape.topic)
-            .or_default()
-            .push((rank, Member { origin, shapes, floor: table.floor }));
+        let is_excluded =
+            table.status.as_ref().is_some_and(|status| status.state == State::Excluded);
+        let rank = (
+            is_excluded || !(configured.is_empty() || configured.contains(&origin.source)),
+            *first,
+        );
+        by_topic.entry(&newest.topic).or_default().push(Candidate {
+            origin,
+            source,
+            table,
+            newest,
+            rank,
+        });
     }
-    let mut plans: Vec<_> = by_topic
-        .into_iter()
-        .map(|(topic, mut ranked)| {
-            ranked.sort_by_key(|(rank, _)| *rank);
-            let age = ranked[0].0;
-            (
-                age,
-                Plan::new(
-                    ledger,
-                    topic,
-                    ranked.into_iter().map(|(_, member)| member).collect(),
-                    loaded(topic),
-                ),
-            )
-        })
-        .collect();
-    plans.sort_by_key(|(age, _)| *age);
+    let plan = |(topic, mut candidates): (&'a str, Vec<Candidate<'a>>)| {
+        candidates.sort_by_key(|candidate| candidate.rank);
+        Some((candidates[0].rank, Plan::new(topic, candidates, loaded(topic))?))
+    };
+    let mut plans: Vec<_> = by_topic.into_iter().filter_map(plan).collect();
+    plans.sort_by_key(|(rank, _)| *rank);
     plans.into_iter().map(|(_, plan)| plan).collect()
 }
 
 impl<'a> Plan<'a> {
-    /// `candidates` are in order of their claim to the target.
+    /// `candidates` are in order of rank. None until a watermark covers the topic.
     fn new(
-        ledger: &'a Ledger,
         topic: &'a str,
-        candidates: Vec<Member<'a>>,
+        candidates: Vec<Candidate<'a>>,
         loaded: Option<&Progress>,
-    ) -> Self {
-        let is_loaded = |member: &&Member<'_>| {
-            loaded.is_some_and(|progress| progress.member(&member.origin).is_some())
+    ) -> Option<Self> {
+        let is_loaded = |candidate: &&Candidate<'_>| {
+            loaded.is_some_and(|progress| progress.member(&candidate.origin).is_some())
         };
         let owner = candidates.iter().find(is_loaded).unwrap_or(&candidates[0]);
-        let (route, owner) = (&owner.current().route, owner.origin.clone());
-        let (mut members, outsiders): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|member| {
-                member.origin == owner || (route.fan_in && member.current().route.fan_in)
+        let (route, owner) = (&owner.newest.route, owner.origin.clone());
+        let (insiders, outsiders): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|candidate| {
+                candidate.origin == owner || (route.fan_in && candidate.newest.route.fan_in)
             });
-        members.sort_by(|a, b| a.origin.cmp(&b.origin));
 
-        let sources: HashSet<_> =
-            members.iter().map(|member| member.origin.source.clone()).collect();
-        let ends = sources.iter().filter_map(|source| {
-            let (_, watermark) = ledger.sources[source].watermark.as_ref()?;
-            Some((source.clone(), *watermark.topics.get(topic)?))
-        });
-        let ends: BTreeMap<_, _> = ends.collect();
-        if sources.len() > 1 {
-            // The load ends at the furthest watermark, so it has rows from beyond the others.
-            for Member { origin, shapes, .. } in &mut members {
-                *shapes =
-                    ledger.sources[&origin.source].tables[&origin.name].shapes_at(Boundary::LAST);
+        // With several sources the load ends at the furthest watermark, so it has rows, and whole
+        // new tables, from beyond the others.
+        let has_several_sources =
+            insiders.iter().any(|insider| insider.origin.source != owner.source);
+        let (mut members, mut ends, mut unreadable) = (Vec::new(), BTreeMap::new(), None);
+        for Candidate { origin, source, table, .. } in insiders {
+            let end =
+                source.watermark.as_ref().and_then(|(_, watermark)| watermark.topics.get(topic));
+            if let Some(end) = end.filter(|_| !ends.contains_key(&origin.source)) {
+                ends.insert(origin.source.clone(), *end);
+            }
+            unreadable = unreadable.or(table.unreadable.as_ref());
+            let shapes =
+                table.shapes_at(source.watermark.as_ref().filter(|_| !has_several_sources));
+            if shapes.last().is_some_and(|shape| shape.topic == topic) {
+                members.push(Member { origin, shapes, floor: table.floor });
             }
         }
-        Self {
+        members.sort_by(|a, b| a.origin.cmp(&b.origin));
+        Some(Self {
             topic,
             route,
-            members,
-            outsiders: outsiders.into_iter().map(|member| member.origin).collect(),
-            end: ends.values().map(|end| end.offset).max().unwrap_or_default(),
+            end: ends.values().map(|end| end.offset).max().filter(|_| !members.is_empty())?,
             lives: ends.into_iter().map(|(source, end)| (source, end.life)).collect(),
+            members,
+            outsiders: outsiders.into_iter().map(|outsider| outsider.origin).collect(),
+            unreadable,
+        })
+    }
+
+    /// Finds, from what is already known, a reason why a load would fail or do harm.
+    pub fn vet(&self, loaded: &Progress, dialect: &dyn Dialect) -> Result<(), Fault> {
+        if let Some(why) = self.unreadable {
+            return Err(
+                why.fault(Class::Table, &format!("a control record about {}", self.route.target))
+            );
         }
+        match &loaded.members[..] {
+            // The offset has moved past the newcomer's records, and the rows there are not its own.
+            [owner] if !self.route.fan_in && owner.origin != self.members[0].origin => {
+                Err(self.taken(&self.members[0].origin, &owner.origin))
+            }
+            _ => self.spec(dialect).map(drop),
+        }
+    }
+
+    pub fn taken(&self, origin: &Origin, owner: &Origin) -> Fault {
+        Fault::table(
+            "target_taken",
+            format!("{origin} cannot go to {}, which has the rows of {owner}", self.route.target),
+            "Give that source a pipeline and warehouse of its own. Or, to hand the table over, stop replicating the other, and drop the warehouse's table.",
+        )
     }
 
     /// Whether a load would change anything.
@@ -156,7 +189,7 @@ impl<'a> Plan<'a> {
             }
             let mut own = Vec::new();
             for field in &layout.fields {
-                let name = column_name(&field.name);
+                let name = column_name(dialect, &field.name);
                 let index = *indexes.entry(dialect.fold(&name)).or_insert(columns.len());
                 match columns.get(index) {
                     None => columns.push(Column { name, kind: field.kind }),

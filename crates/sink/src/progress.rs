@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use skidway_core::stored::Format;
 use skidway_core::{Generations, Origin, SortKey};
 
 /// How much of a topic a warehouse table holds. It is stored beside the table, after each load.
@@ -24,6 +25,10 @@ pub(crate) struct MemberProgress {
     pub shape: u64,
     /// The highest floor applied.
     pub floor: Option<SortKey>,
+}
+
+impl Format for Progress {
+    const VERSION: u32 = 1;
 }
 
 impl Progress {

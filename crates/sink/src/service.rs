@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use skidway_config::Config;
 use skidway_core::control::{Command, Control, State};
-use skidway_core::{Fault, Ledger, Signal, now, supervise};
+use skidway_core::{Class, Fault, Ledger, Signal, now, supervise};
 use skidway_envelope::DeadLetter;
 use skidway_kafka::{Link, Reader};
 use skidway_warehouse::{StatusRow, Warehouse};
@@ -37,7 +37,13 @@ pub fn run(
     supervise(stop, || {
         let settings = &config.destinations[destination];
         let bus = KafkaBus::connect(config, destination)?;
-        let sink = Sink::new(&config.name, destination, settings.memory);
+        let sink = Sink::new(
+            &config.name,
+            destination,
+            config.sources.keys().cloned().collect(),
+            warehouse.dialect(),
+            settings.memory,
+        );
         tracing::info!("sink started");
         Session { config, tick: settings.tick(), sink, bus, warehouse, finish, stop }.run()
     })
@@ -92,10 +98,10 @@ impl Session<'_> {
     fn read_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<(), Fault> {
         let started = Instant::now();
         while !done(self) && started.elapsed() < limit {
-            self.bus
-                .data
-                .poll(POLL, |topic, record| self.sink.accept(topic, record))?
-                .transpose()?;
+            match self.bus.data.poll(POLL, |topic, record| self.sink.accept(topic, record)) {
+                Err(fault) if fault.class == Class::Table => self.sink.note_read_error(fault),
+                accepted => accepted?.unwrap_or(Ok(()))?,
+            }
         }
         Ok(())
     }
@@ -115,7 +121,7 @@ impl Session<'_> {
         let tables_in =
             |state| self.sink.tables_in(state).filter(|row| is_ours(&row.origin.source));
         if let Some(outage) = self.sink.outage() {
-            return (outage.code != "warehouse_locked").then(|| vec![outage.to_string()]);
+            return (outage.class != Class::Transient).then(|| vec![outage.to_string()]);
         }
         let extractors_are_busy = tables_in(State::Copying).next().is_some()
             || self.sink.sources().any(|(source, has_commands)| is_ours(source) && has_commands);

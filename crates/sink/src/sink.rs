@@ -1,6 +1,7 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use skidway_core::control::{Command, Report, State};
+use skidway_core::control::{Report, State};
 use skidway_core::{Class, Fault, Ledger, Millis, Record};
 use skidway_warehouse::{Dialect, Loader, StatusRow, Warehouse};
 
@@ -8,22 +9,27 @@ use crate::Bus;
 use crate::feed::Feed;
 use crate::load::Tick;
 use crate::plan::{Plan, plans};
-use crate::rereads::Rereads;
+use crate::requests::Requests;
 use crate::spool::SpillFile;
-use crate::standing::{Scene, Standing, awaiting_copy};
+use crate::standing::{Scene, Standing};
 
 /// One destination's sink. A tick is `aim`, then `accept` until `has_reached_goals`, then `load`.
 /// After an error from any of them, start a new one: the warehouse has all that counts.
 pub struct Sink {
     pipeline: String,
     destination: String,
+    /// The sources in the config. It may have none, and then all count.
+    configured: BTreeSet<String>,
+    dialect: Arc<dyn Dialect>,
     memory: usize,
     ledger: Ledger,
     /// By topic.
     feeds: HashMap<String, Feed>,
     /// The topics that have not been read as far as this tick's watermarks, and how far that is.
     goals: HashMap<String, i64>,
-    rereads: Rereads,
+    requests: Requests,
+    /// The last error in reading some topic, and whether the topics have been looked at since.
+    read_error: Option<(Fault, bool)>,
     spill_file: SpillFile,
     bytes_in_memory: usize,
     standings: Vec<Standing>,
@@ -33,15 +39,24 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn new(pipeline: &str, destination: &str, memory: usize) -> Self {
+    pub fn new(
+        pipeline: &str,
+        destination: &str,
+        configured: BTreeSet<String>,
+        dialect: Arc<dyn Dialect>,
+        memory: usize,
+    ) -> Self {
         Self {
             pipeline: pipeline.to_owned(),
             destination: destination.to_owned(),
+            configured,
+            dialect,
             memory,
             ledger: Ledger::default(),
             feeds: HashMap::new(),
             goals: HashMap::new(),
-            rereads: Rereads::default(),
+            requests: Requests::default(),
+            read_error: None,
             spill_file: SpillFile::default(),
             bytes_in_memory: 0,
             standings: Vec::new(),
@@ -55,7 +70,7 @@ impl Sink {
         let Some(reading) = self.feeds.get_mut(topic).and_then(|feed| feed.reading.as_mut()) else {
             return Ok(());
         };
-        self.bytes_in_memory += reading.accept(record, &mut self.rereads);
+        self.bytes_in_memory += reading.accept(record, &mut self.requests);
         if !self.goals.is_empty() && self.goals.get(topic).is_some_and(|&goal| reading.next >= goal)
         {
             self.goals.remove(topic);
@@ -77,7 +92,7 @@ impl Sink {
         now: Millis,
     ) -> Result<(), Fault> {
         bus.update(&mut self.ledger)?;
-        self.rereads.just_sent = false;
+        self.requests.refresh(&self.ledger);
         self.goals.clear();
         let needs_a_look = |plan: &Plan<'_>| {
             self.feeds
@@ -85,44 +100,61 @@ impl Sink {
                 .is_none_or(|feed| feed.reading.is_none() && !feed.is_resting(now))
         };
         if warehouse.may_have_changed() || self.plans().iter().any(needs_a_look) {
-            match Loader::open(warehouse, now) {
+            let dialect = Arc::clone(&self.dialect);
+            match Loader::open(warehouse, &*dialect, now) {
                 Ok(loader) => self.adopt(&loader, bus, now)?,
                 Err(fault) => return self.note_outage(fault),
             }
         }
 
-        let (awaiting_copy, mut copies) = (awaiting_copy(&self.ledger), Vec::new());
-        for plan in plans(&self.ledger, |topic| self.feeds.get(topic).map(|feed| &feed.progress)) {
+        let doubt =
+            self.read_error.as_mut().is_some_and(|(_, seen)| !std::mem::replace(seen, true));
+        for plan in plans(&self.ledger, &self.configured, |topic| {
+            self.feeds.get(topic).map(|feed| &feed.progress)
+        }) {
             let Some(feed) = self.feeds.get_mut(plan.topic).filter(|feed| !feed.is_resting(now))
             else {
                 continue;
             };
-            let mut lost = || {
-                for member in
-                    plan.members.iter().filter(|member| !awaiting_copy.contains(&member.origin))
-                {
-                    let reason = format!(
-                        "topic {} no longer has records that {} needs",
-                        plan.topic, self.destination
-                    );
-                    copies.push((
-                        member.origin.source.clone(),
-                        Command::Copy { table: member.origin.name.clone(), reason },
-                    ));
-                }
-            };
-            match feed.start_reading(&plan, bus, &mut lost) {
+            let vetted = plan.vet(&feed.progress, &*self.dialect);
+            match vetted.and_then(|()| feed.start_reading(&plan, bus, &mut self.requests, doubt)) {
                 Ok(()) if feed.has_read(&plan) => {}
                 Ok(()) => drop(self.goals.insert(plan.topic.to_owned(), plan.end)),
                 Err(fault) => feed.contain(plan.topic, fault, bus, now)?,
             }
         }
-        if copies.is_empty() {
-            return Ok(());
+        Ok(())
+    }
+
+    /// Some topic cannot be read. The next tick finds out which, and pauses only that table.
+    pub fn note_read_error(&mut self, fault: Fault) {
+        self.read_error = Some((fault, false));
+    }
+
+    /// A topic that yields nothing would make every tick wait for it.
+    fn pause_stalled(&mut self, bus: &mut dyn Bus, now: Millis) -> Result<(), Fault> {
+        for (topic, feed) in
+            self.feeds.iter_mut().filter(|(topic, _)| self.goals.contains_key(*topic))
+        {
+            if feed.reading.as_mut().is_some_and(|reading| reading.has_stalled(now)) {
+                let detail = self
+                    .read_error
+                    .as_ref()
+                    .map_or(String::new(), |(fault, _)| format!(" ({})", fault.cause));
+                let fix = "Check that the topic has a leader, and that Skidway may read it.";
+                feed.contain(
+                    topic,
+                    Fault::table(
+                        "topic_stalled",
+                        format!("no record comes from topic {topic}{detail}"),
+                        fix,
+                    ),
+                    bus,
+                    now,
+                )?;
+            }
         }
-        bus.command(copies)?;
-        // The ledger must show the commands before any status is written, and that moves the goals.
-        self.aim(warehouse, bus, now)
+        Ok(())
     }
 
     pub fn has_reached_goals(&self) -> bool {
@@ -136,7 +168,8 @@ impl Sink {
         bus: &mut dyn Bus,
         now: Millis,
     ) -> Result<Report, Fault> {
-        self.rereads.send(bus)?;
+        self.requests.send_rereads(bus)?;
+        self.pause_stalled(bus, now)?;
         self.review(now);
         let is_due = |plan: &Plan<'_>| {
             self.feeds.get(plan.topic).is_some_and(|feed| {
@@ -144,13 +177,13 @@ impl Sink {
             })
         };
         if self.plans().iter().any(is_due) || self.status_is_stale() {
-            let dialect = warehouse.dialect();
-            match Loader::open(warehouse, now) {
-                Ok(loader) => self.write(loader, dialect, bus, now)?,
+            let dialect = Arc::clone(&self.dialect);
+            match Loader::open(warehouse, &*dialect, now) {
+                Ok(loader) => self.write(loader, bus, now)?,
                 Err(fault) => self.note_outage(fault)?,
             }
         }
-        self.spill_file.retire();
+        self.spill_file.tidy();
         let spools = self.feeds.values().filter_map(|feed| feed.reading.as_ref());
         self.bytes_in_memory = spools.map(|reading| reading.spool.bytes_in_memory()).sum();
         Ok(self.review(now))
@@ -159,19 +192,21 @@ impl Sink {
     fn write(
         &mut self,
         mut loader: Loader<'_>,
-        dialect: &dyn Dialect,
         bus: &mut dyn Bus,
         now: Millis,
     ) -> Result<(), Fault> {
         let (mut tables, mut rows) = (0, 0);
         self.adopt(&loader, bus, now)?;
-        for plan in plans(&self.ledger, |topic| self.feeds.get(topic).map(|feed| &feed.progress)) {
+        for plan in plans(&self.ledger, &self.configured, |topic| {
+            self.feeds.get(topic).map(|feed| &feed.progress)
+        }) {
             let Some(feed) = self.feeds.get_mut(plan.topic).filter(|feed| feed.has_read(&plan))
             else {
                 continue;
             };
-            let (rereads, destination) = (&mut self.rereads, &self.destination);
-            let mut tick = Tick { loader: &mut loader, dialect, bus, rereads, destination, now };
+            let (dialect, requests, destination) =
+                (&*self.dialect, &mut self.requests, &self.destination);
+            let mut tick = Tick { loader: &mut loader, dialect, bus, requests, destination, now };
             match (!feed.has_loaded(&plan)).then(|| tick.load(&plan, feed)).transpose() {
                 Ok(loaded) => {
                     tables += usize::from(loaded.is_some());
@@ -199,7 +234,7 @@ impl Sink {
         if loader.survey.status_is_new {
             self.status_written = None;
         }
-        for plan in plans(&self.ledger, |_| None) {
+        for plan in plans(&self.ledger, &self.configured, |_| None) {
             let feed = self.feeds.entry(plan.topic.to_owned()).or_default();
             match loader
                 .place(&plan.route.target, plan.topic)
@@ -226,7 +261,9 @@ impl Sink {
     }
 
     fn plans(&self) -> Vec<Plan<'_>> {
-        plans(&self.ledger, |topic| self.feeds.get(topic).map(|feed| &feed.progress))
+        plans(&self.ledger, &self.configured, |topic| {
+            self.feeds.get(topic).map(|feed| &feed.progress)
+        })
     }
 
     /// Works out where every table stands.
@@ -245,19 +282,22 @@ impl Sink {
         let scene = Scene {
             ledger: &self.ledger,
             plans: &self.plans(),
+            awaiting_copy: &self.requests.awaiting_copy,
             feeds: &self.feeds,
             previously_through,
             outage: self.outage.as_ref(),
         };
         let standings = scene.standings();
-        let report = scene.report(&standings, &self.destination, !self.goals.is_empty(), now);
+        let is_behind = self.goals.keys().any(|topic| self.feeds[topic].pause.is_none());
+        let report = scene.report(&standings, &self.destination, is_behind, now);
         self.standings = standings;
         report
     }
 
     /// Time passing is no reason to write: an idle pipeline costs the warehouse nothing.
     fn status_is_stale(&self) -> bool {
-        let timeless = |row: &StatusRow| StatusRow { complete_through: None, ..row.clone() };
+        let timeless =
+            |row: &StatusRow| StatusRow { complete_through: None, boundary: None, ..row.clone() };
         let current = self.standings.iter().map(|standing| timeless(&standing.row));
         self.status_written.as_ref().is_none_or(|written| !written.iter().map(timeless).eq(current))
     }
@@ -283,9 +323,7 @@ impl Sink {
     /// The sources that have published a watermark, each with whether it has commands to act on.
     pub fn sources(&self) -> impl Iterator<Item = (&str, bool)> {
         let heard = self.ledger.sources.iter().filter(|(_, source)| source.watermark.is_some());
-        heard.map(|(name, source)| {
-            (name.as_str(), self.rereads.just_sent || source.pending_commands().next().is_some())
-        })
+        heard.map(|(name, _)| (name.as_str(), self.requests.busy_sources.contains(name)))
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = (&str, i64)> {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use skidway_core::{Fault, Record};
 
 const BLOCK_BYTES: usize = 1 << 20;
+const FILE_BYTES: u64 = 256 << 20;
 const ABSENT: u32 = u32::MAX;
 
 /// One topic's records, in order.
@@ -34,12 +35,14 @@ enum Bytes {
 pub(crate) struct SpillFile(Option<Arc<File>>);
 
 impl SpillFile {
-    /// Lets the file go once its last block has been loaded.
-    pub fn retire(&mut self) {
-        self.0 = None;
+    /// Closes the file if nothing in it is still needed.
+    pub fn tidy(&mut self) {
+        self.0.take_if(|file| Arc::strong_count(file) == 1);
     }
 
     fn append(&mut self, plain: &[u8]) -> io::Result<Bytes> {
+        // Space is freed a file at a time, when its last block has been loaded.
+        self.0.take_if(|file| file.stream_position().is_ok_and(|size| size > FILE_BYTES));
         let file = match &mut self.0 {
             Some(file) => file,
             none => none.insert(Arc::new(tempfile::tempfile()?)),
@@ -166,7 +169,7 @@ mod tests {
             if offset % 9 == 8 {
                 spool.spill(&mut file).unwrap();
                 assert_eq!(spool.bytes_in_memory(), 0);
-                file.retire();
+                file.tidy();
             }
         }
         spool.discard_below(11);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use skidway_core::control::{Applied, Command, Report, State, TableReport};
+use skidway_core::control::{Applied, Report, State, TableReport};
 use skidway_core::{Class, Fault, Ledger, Millis, Origin};
 use skidway_warehouse::StatusRow;
 
@@ -20,6 +20,7 @@ pub(crate) struct Standing {
 pub(crate) struct Scene<'a> {
     pub ledger: &'a Ledger,
     pub plans: &'a [Plan<'a>],
+    pub awaiting_copy: &'a HashSet<Origin>,
     pub feeds: &'a HashMap<String, Feed>,
     /// How far each table had got, for those that have since fallen behind.
     pub previously_through: HashMap<&'a Origin, Option<Millis>>,
@@ -37,7 +38,6 @@ impl Scene<'_> {
             seats.extend(plan.members.iter().map(|member| (&member.origin, Ok((feed, loaded)))));
             seats.extend(plan.outsiders.iter().map(|origin| (origin, Err(plan))));
         }
-        let awaiting_copy = awaiting_copy(self.ledger);
 
         let mut standings = Vec::new();
         for (origin, source, table) in self.ledger.tables() {
@@ -47,15 +47,20 @@ impl Scene<'_> {
             let seat = seats.get(&origin);
             let feed = seat.and_then(|seat| seat.ok()).map(|(feed, _)| feed);
             let paused = |fault: &Fault| Some((State::Paused, Some(fault.to_string())));
-            let own = match (seat, &source.too_new, feed.and_then(|feed| feed.pause.as_ref())) {
-                (_, Some(too_new), _) => paused(&too_new.fault(Class::Table, "a control record")),
-                (Some(Err(plan)), ..) => paused(&taken(&origin, plan)),
+            let own = match (
+                seat,
+                source.unreadable.as_ref().or(table.unreadable.as_ref()),
+                feed.and_then(|feed| feed.pause.as_ref()),
+            ) {
+                (_, Some(why), _) => paused(&why.fault(Class::Table, "a control record")),
+                (Some(Err(plan)), ..) => paused(&plan.taken(&origin, &plan.members[0].origin)),
                 (.., Some(pause)) => paused(&pause.fault),
                 _ if status.state == State::Paused => None,
                 (Some(Ok((_, false))), ..) => {
                     Some((State::Loading, self.outage.map(Fault::to_string)))
                 }
-                _ if status.state == State::Live && awaiting_copy.contains(&origin) => {
+                (None, ..) if status.state == State::Live => Some((State::Loading, None)),
+                _ if status.state == State::Live && self.awaiting_copy.contains(&origin) => {
                     Some((State::Copying, Some("a copy has been asked for".to_owned())))
                 }
                 _ => None,
@@ -73,7 +78,8 @@ impl Scene<'_> {
             let follows_source = own.is_none()
                 && dead_letters == 0
                 && (state == State::Live) == complete_through.is_some();
-            let row = StatusRow { origin, table: name, state, reason, complete_through };
+            let boundary = (state == State::Live).then_some(watermark.boundary);
+            let row = StatusRow { origin, table: name, state, reason, complete_through, boundary };
             standings.push(Standing { row, dead_letters, follows_source });
         }
         standings
@@ -111,30 +117,6 @@ impl Scene<'_> {
     }
 }
 
-/// The tables for which a copy has been asked, but not yet begun.
-pub(crate) fn awaiting_copy(ledger: &Ledger) -> HashSet<Origin> {
-    let mut origins = HashSet::new();
-    for (source, entry) in &ledger.sources {
-        for command in entry.pending_commands() {
-            if let Command::Copy { table, .. } = command {
-                origins.insert(Origin { source: source.clone(), name: table.clone() });
-            }
-        }
-    }
-    origins
-}
-
 fn dead_letter_note(count: u64) -> Option<String> {
     (count > 0).then(|| format!("records sent to the DLQ topic: {count}"))
-}
-
-fn taken(origin: &Origin, plan: &Plan<'_>) -> Fault {
-    Fault::table(
-        "target_taken",
-        format!(
-            "{origin} cannot go to {}, which {} already fills",
-            plan.route.target, plan.members[0].origin
-        ),
-        "Leave it out of that source's `tables`, or replicate that source in a pipeline and warehouse of its own.",
-    )
 }

@@ -1,7 +1,7 @@
 //! Skidway's own two tables. Several pipelines may share them, each with its own rows.
 
 use skidway_core::control::State;
-use skidway_core::{Kind, Millis, Origin};
+use skidway_core::{Boundary, Kind, Millis, Origin};
 
 use crate::sql::{definitions, list};
 use crate::{Cell, Column, Dialect, PhysicalName, Staged};
@@ -15,10 +15,12 @@ pub struct StatusRow {
     pub state: State,
     pub reason: Option<String>,
     pub complete_through: Option<Millis>,
+    /// The transaction boundary at which a live table stands.
+    pub boundary: Option<Boundary>,
 }
 
 impl StatusRow {
-    pub(crate) fn cells<'a>(&'a self, pipeline: &'a str, now: Millis) -> [Cell<'a>; 10] {
+    pub(crate) fn cells<'a>(&'a self, pipeline: &'a str, now: Millis) -> [Cell<'a>; 11] {
         let text = |text: Option<&'a String>| text.map_or(Cell::Null, Cell::text);
         [
             Cell::text(pipeline),
@@ -30,6 +32,7 @@ impl StatusRow {
             Cell::text(self.state.to_string()),
             text(self.reason.as_ref()),
             self.complete_through.map_or(Cell::Null, Cell::instant),
+            self.boundary.map_or(Cell::Null, |boundary| Cell::text(boundary.to_string())),
             Cell::instant(now),
         ]
     }
@@ -52,6 +55,7 @@ pub(crate) const STATUS: OwnTable = OwnTable {
         ("state", Kind::Text),
         ("reason", Kind::Text),
         ("complete_through", Kind::Timestamp),
+        ("boundary", Kind::Text),
         ("updated_at", Kind::Timestamp),
     ],
 };

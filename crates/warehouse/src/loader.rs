@@ -32,7 +32,7 @@ pub struct Refused {
 
 /// One session with a warehouse, in the sink's terms.
 pub struct Loader<'a> {
-    dialect: &'static dyn Dialect,
+    dialect: &'a dyn Dialect,
     session: Box<dyn Session + 'a>,
     pub survey: Survey,
     now: Millis,
@@ -40,8 +40,11 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     /// Connects, makes Skidway's own tables if they are missing, and looks at what is there.
-    pub fn open(warehouse: &'a mut dyn Warehouse, now: Millis) -> Result<Self, Fault> {
-        let dialect = warehouse.dialect();
+    pub fn open(
+        warehouse: &'a mut dyn Warehouse,
+        dialect: &'a dyn Dialect,
+        now: Millis,
+    ) -> Result<Self, Fault> {
         let mut session = warehouse.connect()?;
         let mut survey = Survey::default();
         for (name, comment) in session.tables()? {

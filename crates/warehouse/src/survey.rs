@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use skidway_core::stored::{self, Unreadable};
+use skidway_core::stored::{self, Format, Unreadable};
 use skidway_core::{Class, Fault, Target};
 
 use crate::{Dialect, PhysicalName};
@@ -12,6 +12,10 @@ use crate::{Dialect, PhysicalName};
 pub(crate) enum Mark {
     SkidwayBookkeeping,
     SkidwayTarget { target: Target, topic: String },
+}
+
+impl Format for Mark {
+    const VERSION: u32 = 1;
 }
 
 /// What the warehouse held when a session began.

@@ -23,8 +23,8 @@ pub struct PhysicalName {
 impl PhysicalName {
     /// The target's own name, and the one that it gets if another target has taken that.
     pub(crate) fn candidates(dialect: &dyn Dialect, target: &Target) -> [Self; 2] {
-        let schema = unreserved(&target.schema, dialect.is_reserved_schema(&target.schema));
-        let table = unreserved(&target.table, false);
+        let schema = usable(dialect, &target.schema, dialect.is_reserved_schema(&target.schema));
+        let table = usable(dialect, &target.table, false);
         let replacement = format!("{table}_{}", short_hash(&[&target.schema, &target.table]));
         [Self { schema: schema.clone(), table }, Self { schema, table: replacement }]
     }
@@ -41,16 +41,14 @@ impl fmt::Display for PhysicalName {
 }
 
 /// What a source column is called in the warehouse.
-pub fn column_name(source_name: &str) -> String {
-    unreserved(source_name, false)
+pub fn column_name(dialect: &dyn Dialect, source_name: &str) -> String {
+    usable(dialect, source_name, false)
 }
 
-fn unreserved(name: &str, reserved: bool) -> String {
-    if reserved || name.to_ascii_lowercase().starts_with(OWN_PREFIX) {
-        format!("mysql_{name}_{}", short_hash(&[name]))
-    } else {
-        name.to_owned()
-    }
+fn usable(dialect: &dyn Dialect, name: &str, reserved: bool) -> String {
+    let is_taken = reserved || name.to_ascii_lowercase().starts_with(OWN_PREFIX);
+    let legal = dialect.legal_name(&format!("{}{name}", if is_taken { "mysql_" } else { "" }));
+    if legal == name { legal } else { format!("{legal}_{}", short_hash(&[name])) }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

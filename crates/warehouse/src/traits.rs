@@ -1,10 +1,12 @@
+use std::sync::Arc;
+
 use skidway_core::{Fault, Kind, Millis};
 
 use crate::{Cell, PhysicalName, Staged};
 
 /// A destination. Calls block: the sink has a thread of its own.
 pub trait Warehouse: Send {
-    fn dialect(&self) -> &'static dyn Dialect;
+    fn dialect(&self) -> Arc<dyn Dialect>;
 
     /// The sink holds a session for one load, and none while it is idle.
     fn connect(&mut self) -> Result<Box<dyn Session + '_>, Fault>;
@@ -41,12 +43,16 @@ pub trait Session {
 }
 
 /// How one warehouse spells what all of them can do. No I/O.
-pub trait Dialect: Sync {
+pub trait Dialect: Send + Sync {
     /// The schema that holds `_skidway_status` and `_skidway_progress`.
     fn home_schema(&self) -> &str;
 
     /// Two names are the same to the warehouse if this makes them equal.
     fn fold(&self, name: &str) -> String;
+
+    /// The name, with whatever the warehouse forbids replaced or cut off. If that changes it, the
+    /// caller adds a hash of nine characters.
+    fn legal_name(&self, name: &str) -> String;
 
     fn is_reserved_schema(&self, schema: &str) -> bool;
 

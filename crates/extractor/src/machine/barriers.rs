@@ -8,7 +8,7 @@ use skidway_core::{Millis, Position, TableName};
 
 use super::{Action, Extractor};
 use crate::Checkpoint;
-use crate::checkpoint::{SavedTable, StreamState};
+use crate::checkpoint::{SavedTable, SavedTopic, StreamState};
 use crate::table::Phase;
 
 const INTERVAL: Millis = 1000;
@@ -96,8 +96,14 @@ impl Extractor {
                 self.actions.push_back(Action::Announce(notices));
             }
             if let Some(mut checkpoint) = checkpoint {
-                checkpoint.stream.topics =
-                    ends.clone().map(|(topic, end)| (topic.target.clone(), end)).collect();
+                checkpoint.stream.topics = ends
+                    .clone()
+                    .map(|(topic, end)| SavedTopic {
+                        target: topic.target.clone(),
+                        name: topic.name.to_string(),
+                        end,
+                    })
+                    .collect();
                 self.copies.stored_run = checkpoint.stream.run;
                 self.actions.push_back(Action::Store(checkpoint));
             }

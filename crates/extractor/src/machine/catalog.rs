@@ -1,5 +1,6 @@
 //! Which tables there are, and what columns they have.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use skidway_core::control::{Lineage, Shape};
@@ -12,16 +13,23 @@ use crate::table::{Form, Phase, Table, Tracked, no_key};
 /// The stream finds new tables by itself. Listing finds those that a new grant has revealed.
 const LISTING_INTERVAL: Millis = 300_000;
 /// The stream waits while the catalog is read, so 50,000 tables are read a few at a time.
-const DESCRIBED_AT_ONCE: usize = 50;
+const DESCRIBED_AT_ONCE: usize = 20;
+const TIME_BETWEEN_DESCRIBES: Millis = 50;
 
 impl Extractor {
-    /// `names` are all the tables on the server.
-    pub fn listed(&mut self, names: Vec<TableName>) {
+    /// `names` are all the tables on the server, and `cascading` those that foreign keys change unseen.
+    pub fn listed(&mut self, names: Vec<TableName>, cascading: &BTreeSet<TableName>) {
         self.next_listing = Some(self.now + LISTING_INTERVAL);
         self.next_chores = 0;
         for name in names {
             if !self.tables.contains_key(&name) && self.track(&name) {
                 self.forget(&name, "first copy");
+            }
+            let has_cascades = cascading.contains(&name);
+            if self.tables.get(&name).is_some_and(|tracked| tracked.has_cascades != has_cascades)
+                && let Some(tracked) = self.edit(&name)
+            {
+                tracked.has_cascades = has_cascades;
             }
         }
     }
@@ -59,7 +67,7 @@ impl Extractor {
         let phase = match fault.class {
             // These mend themselves, so nobody need be told to act.
             Class::Transient => Phase::Unread { reason },
-            _ if fault.code == "topic_lost" => Phase::Unread { reason },
+            _ if fault.code == Fault::TOPIC_LOST => Phase::Unread { reason },
             _ => Phase::Paused { reason },
         };
         if self.tables.get(name).is_some_and(|tracked| tracked.table.phase != phase) {
@@ -77,8 +85,14 @@ impl Extractor {
         if self.has_reached_start_head() && self.next_listing.is_none_or(|due| self.now >= due) {
             self.actions.push_back(Action::List);
         }
+        // Counted from the end of the last batch, which is now if there was one.
+        if self.now < *self.next_describes.get_or_insert(self.now + TIME_BETWEEN_DESCRIBES) {
+            return;
+        }
+        let before = self.actions.len();
         let due = self.unread.iter().filter(|name| self.tables[*name].retry_at <= self.now);
         self.actions.extend(due.take(DESCRIBED_AT_ONCE).cloned().map(Action::Describe));
+        self.next_describes.take_if(|_| self.actions.len() > before);
     }
 
     /// Starts tracking the table if the config captures it.

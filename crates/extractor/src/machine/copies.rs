@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skidway_core::control::{Command, Notice};
-use skidway_core::{Millis, SourceLedger, TableName};
+use skidway_core::stored::Hex;
+use skidway_core::{Fault, Millis, SourceLedger, TableName};
 
-use super::Extractor;
 use super::jobs::{JobId, Running};
+use super::{Action, Extractor};
 use crate::table::{Copy, KeyRange, Reads};
 
 /// Past this many pending keys, a table is copied instead.
 const MAX_REREAD_KEYS: usize = 2000;
+/// A copy that never ends would flood its topic with its first chunks.
+const MAX_RESTARTS: u32 = 20;
 /// How long one sign of strain slows copies down.
 const SLOWDOWN: Millis = 5000;
 
@@ -36,13 +39,22 @@ impl Copies {
 impl Extractor {
     /// Acts on the ledger's new commands. `below` is how far the control topic has been read.
     pub fn obey(&mut self, ledger: &mut SourceLedger, below: i64) {
+        let mut suspect = BTreeSet::new();
         for (_, command) in std::mem::take(&mut ledger.commands).split_off(&self.commands_below) {
             match command {
-                Command::Copy { table, reason } => self.want_copy(&table, &reason),
+                Command::Copy { table, reason } => {
+                    self.want_copy(&table, &reason);
+                    suspect.extend(
+                        self.tables.get(&table).map(|tracked| tracked.table.route.target.clone()),
+                    );
+                }
                 Command::Reread { table, keys } => self.want_reread(&table, keys),
             }
             self.barriers.urgent = true;
         }
+        // The sink may have found the topic gone, which a copy with no rows would not.
+        suspect.retain(|target| self.topics.lane(target).is_some());
+        self.actions.extend(suspect.into_iter().map(Action::OpenTopic));
         self.commands_below = self.commands_below.max(below);
     }
 
@@ -58,6 +70,13 @@ impl Extractor {
         let Some(tracked) = self.tables.get(name).filter(|tracked| tracked.form.is_some()) else {
             return;
         };
+        let restarts = tracked.restarts
+            + u32::from(tracked.table.copy.is_some() && tracked.table.copied_rows > 0);
+        if restarts > MAX_RESTARTS {
+            let cause = format!("the copy of {name} keeps having to start over, because {reason}");
+            let fix = "Have its writers use binlog_format=ROW and binlog_row_image=FULL, with no PARTIAL_JSON and no XA.";
+            return self.fail(name, &Fault::table("copy_keeps_restarting", cause, fix));
+        }
         if tracked.table.copy.is_none() {
             tracing::info!(table = %name, "copying: {reason}");
         }
@@ -66,7 +85,7 @@ impl Extractor {
             return;
         };
         tracked.changed_at = tracked.changed_at.max(position);
-        tracked.table.copied_rows = 0;
+        (tracked.restarts, tracked.table.copied_rows) = (restarts, 0);
         tracked.table.copy = Some(Copy {
             reason: reason.to_owned(),
             began: None,
@@ -75,7 +94,7 @@ impl Extractor {
         self.copies.wanted.insert(name.clone());
     }
 
-    fn want_reread(&mut self, name: &TableName, keys: Vec<skidway_core::stored::Hex>) {
+    pub(super) fn want_reread(&mut self, name: &TableName, keys: Vec<Hex>) {
         let Some(tracked) =
             self.edit(name).filter(|tracked| tracked.form.is_some() && !keys.is_empty())
         else {
@@ -143,6 +162,7 @@ impl Extractor {
         let (is_done, rows) = (table.copy.is_none() && table.reread.is_none(), table.copied_rows);
         if is_done && tracked.misfits == 0 {
             tracked.probes.reset();
+            tracked.restarts = 0;
         }
         if let Some(stamp) = floor {
             tracing::info!(table = %name, rows, "copied");

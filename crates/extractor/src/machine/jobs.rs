@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skidway_core::stored::Hex;
 use skidway_core::{Batch, Class, Fault, Millis, Position, SortKey, TableName};
 use skidway_envelope::Records;
-use skidway_mysql::{Chunk, Cursor, Fence, Read, Selection};
+use skidway_mysql::{Chunk, Cursor, Fence, Read, Selection, TABLE_CHANGED};
 
 use super::{Action, Extractor};
 use crate::outbox::LaneId;
@@ -319,7 +319,9 @@ impl Extractor {
         };
         // Reads that were in flight together fail together, and count once.
         reads.failures += u32::from(*retry_at <= now);
-        if fault.class != Class::Transient && reads.failures > FAILURES_BEFORE_PAUSE {
+        // DDL under sql_log_bin=0 never shows in the stream.
+        let is_lasting = fault.class != Class::Transient || fault.code == TABLE_CHANGED;
+        if is_lasting && reads.failures > FAILURES_BEFORE_PAUSE {
             return self.fail(name, &fault);
         }
         tracing::warn!(table = %name, code = fault.code, "a chunk will be read again: {fault}");

@@ -92,6 +92,8 @@ pub struct Extractor {
     unread: BTreeSet<TableName>,
     /// None until the tables have been listed once.
     next_listing: Option<Millis>,
+    /// None while a batch of catalog reads is in hand.
+    next_describes: Option<Millis>,
 
     outbox: Outbox,
     topics: topics::Topics,
@@ -164,6 +166,7 @@ impl Extractor {
     /// Whatever was due soon would otherwise wait until the clock has made up the loss.
     fn clock_fell(&mut self) {
         self.next_chores = 0;
+        self.next_describes = Some(0);
         self.copies.next_job = 0;
         self.barriers.last_cut = 0;
         self.tables.values_mut().for_each(|tracked| tracked.retry_at = 0);

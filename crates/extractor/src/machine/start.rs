@@ -21,8 +21,6 @@ pub struct Start<'a> {
     pub restored: Option<(u64, Checkpoint)>,
     /// Whether the binlog no longer has the checkpoint's position.
     pub position_lost: bool,
-    /// The newest generation in the control topic before this one announced itself.
-    pub previous_generation: u64,
     /// The control topic, read up to this generation's first record.
     pub ledger: &'a mut SourceLedger,
     /// Read after that, so that it is beyond all that a predecessor has published.
@@ -31,15 +29,12 @@ pub struct Start<'a> {
 }
 
 impl Extractor {
-    pub fn start(
-        Start { settings, restored, position_lost, previous_generation, ledger, head, now }: Start<
-            '_,
-        >,
-    ) -> Self {
+    pub fn start(start: Start<'_>) -> Self {
+        let Start { settings, restored, position_lost, ledger, head, now } = start;
         ledger.settle();
         let (stream, saved) = match restored {
             Some((generation, Checkpoint { mut stream, tables, .. })) => {
-                if previous_generation < generation {
+                if !ledger.started.contains(&generation) {
                     // The control topic is new, so its offsets have started over.
                     stream.commands_below = 0;
                 }
@@ -69,6 +64,7 @@ impl Extractor {
             models: HashMap::new(),
             unread: BTreeSet::new(),
             next_listing: None,
+            next_describes: Some(0),
             outbox: Outbox::default(),
             topics: topics::Topics::new(
                 stream.iter().flat_map(|stream| stream.topics.iter().cloned()),
@@ -115,7 +111,8 @@ impl Extractor {
         }
         let table = &mut tracked.table;
         let has_its_shape = published.is_some_and(|published| {
-            published.shapes.contains_key(&table.shape)
+            published.unreadable.is_none()
+                && published.shapes.contains_key(&table.shape)
                 && published.newest_fresh_shape().is_some_and(|fresh| fresh.number <= table.shape)
         });
         let is_intact = distrust.is_none()

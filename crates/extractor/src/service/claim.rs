@@ -7,7 +7,6 @@ use crate::{Checkpoint, StateLog, StateWriter};
 /// The right to extract a source, and what its last holder left.
 pub(super) struct Claim {
     pub generation: u64,
-    pub previous_generation: u64,
     pub ledger: Ledger,
     pub writer: StateWriter,
     pub restored: Option<(u64, Checkpoint)>,
@@ -21,8 +20,8 @@ pub(super) fn claim(link: &mut Link, source: &str, own: &mut Option<u64>) -> Res
     state.read_all(&link.cluster, |record| log.read(record))?;
     log.ensure_readable()?;
 
-    let previous_generation = ledger.sources.get(source).map_or(0, |source| source.generation);
-    let newest = previous_generation.max(log.claimed());
+    let announced = ledger.sources.get(source).map_or(0, |source| source.generation);
+    let newest = announced.max(log.claimed());
     if own.is_some_and(|own| newest > own) {
         return Err(superseded(source));
     }
@@ -38,7 +37,7 @@ pub(super) fn claim(link: &mut Link, source: &str, own: &mut Option<u64>) -> Res
         Control::Notice { source: source.to_owned(), generation, notice: Notice::Started };
     let end = link.journal.publish([started])?;
     link.control.read_below(end, |record| ledger.read(record))?;
-    Ok(Claim { generation, previous_generation, ledger, writer, restored })
+    Ok(Claim { generation, ledger, writer, restored })
 }
 
 pub(super) fn superseded(source: &str) -> Fault {

@@ -42,7 +42,7 @@ impl Memory {
         match fault.code {
             POSITION_LOST => {
                 self.position_lost = true;
-                Fault { class: Class::Transient, ..fault }
+                fault.restart()
             }
             DAMAGED_EVENT => {
                 self.damage =

@@ -59,7 +59,7 @@ pub(super) async fn run(
     let settings = &config.sources[source];
     let mut link = Link::open(config)?;
     let mut producer = Producer::new(&link.cluster, settings.memory / 4, LINGER)?;
-    let Claim { generation, previous_generation, mut ledger, writer, restored } =
+    let Claim { generation, mut ledger, writer, restored } =
         claim(&mut link, source, &mut memory.generation)?;
     producer.sign(Writer { source, generation });
     let (captured, rules) = (settings.clone(), config.rules.clone());
@@ -73,7 +73,6 @@ pub(super) async fn run(
         },
         restored,
         position_lost: memory.position_lost,
-        previous_generation,
         ledger: ledger.sources.entry(source.to_owned()).or_default(),
         head: mysql.head().await?,
         now: now(),
@@ -232,7 +231,7 @@ impl Session<'_> {
                 Action::Send { lane, topic, batch } => {
                     self.producer
                         .send(&topic, lane, &batch)
-                        .map_err(|fault| self.quarantine(lane, fault))?;
+                        .map_err(|fault| self.quarantine(self.machine.target(lane), fault))?;
                 }
                 Action::Run(job) => self.spawn(job).await?,
                 Action::List => {
@@ -240,7 +239,8 @@ impl Session<'_> {
                     for finding in check::unmatched_patterns(self.settings, &tables) {
                         tracing::warn!("{finding}");
                     }
-                    self.machine.listed(tables);
+                    let cascading = self.mysql.cascading_tables().await?;
+                    self.machine.listed(tables, &cascading.into_iter().collect());
                 }
                 Action::Describe(name) => match self.mysql.describe(&name).await {
                     Err(fault) if fault.class == Class::Fatal => return Err(fault),
@@ -248,7 +248,9 @@ impl Session<'_> {
                 },
                 Action::OpenTopic(target) => {
                     let topic = self.open_topic(&target)?;
-                    self.machine.opened(&target, topic);
+                    self.machine
+                        .opened(&target, topic)
+                        .map_err(|fault| self.quarantine(target, fault))?;
                 }
                 Action::Announce(notices) => {
                     let (source, generation) = (self.source, self.generation);
@@ -368,12 +370,14 @@ impl Session<'_> {
                 Delivery::Stored { lane, count, end } => {
                     self.machine
                         .stored(lane, count, end)
-                        .map_err(|fault| self.quarantine(lane, fault))?;
+                        .map_err(|fault| self.quarantine(self.machine.target(lane), fault))?;
                 }
                 Delivery::Failed { lane, fault, key, value } if fault.class == Class::Record => {
                     self.machine.refused(lane, Reject { fault, key, value });
                 }
-                Delivery::Failed { lane, fault, .. } => return Err(self.quarantine(lane, fault)),
+                Delivery::Failed { lane, fault, .. } => {
+                    return Err(self.quarantine(self.machine.target(lane), fault));
+                }
             }
         }
         self.advance();
@@ -398,9 +402,9 @@ impl Session<'_> {
     }
 
     /// The topic now has a gap, so this session must end. The next pauses that topic's tables.
-    fn quarantine(&mut self, lane: usize, fault: Fault) -> Fault {
+    fn quarantine(&mut self, target: Target, fault: Fault) -> Fault {
         if fault.class == Class::Table {
-            self.memory.quarantine.insert(self.machine.target(lane).clone(), fault.clone());
+            self.memory.quarantine.insert(target, fault.clone());
         }
         fault
     }
