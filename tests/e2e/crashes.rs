@@ -130,17 +130,26 @@ fn killed_during_a_backfill(scenario: &mut Scenario) -> Result<()> {
     const ROWS: u32 = 30_000;
     workload::create_items(scenario, ROWS)?;
     let proxy = slow_backfill(scenario, 100)?;
-    let writer = workload::churn(scenario, ROWS)?;
+    let topic = scenario.topic(ITEMS);
 
+    let mut offset = 0;
     for kills in 1.. {
+        let writer = workload::churn(scenario, ROWS)?;
         let (extractor, sink) = (scenario.start("extract")?, scenario.start("sink")?);
-        let before = scenario.wait_until("the topic exists", || scenario.copied_records(ITEMS))?;
+        // Decoding each record here would take long enough for the copy to run ahead and end.
+        let mut copied = 0;
         scenario.wait_until("more chunks have arrived", || {
-            ensure!(scenario.copied_records(ITEMS)? >= before + 500, "too few");
+            for message in scenario.kafka.read_from(&topic, offset)? {
+                offset = message.offset + 1;
+                copied += u32::from(String::from_utf8_lossy(&message.value).contains("-backfill"));
+            }
+            ensure!(copied >= 500, "{copied} rows have");
             Ok(())
         })?;
         extractor.kill()?;
         sink.kill()?;
+        writer.stop()?;
+        offset = scenario.kafka.end_offset(&topic)?;
         let status = scenario.status_of(ITEMS)?;
         ensure!(status["state"] == "copying", "the kill came late: {status}");
 
@@ -152,6 +161,7 @@ fn killed_during_a_backfill(scenario: &mut Scenario) -> Result<()> {
         ensure!(kills < MOST_KILLS, "no row was ever copied twice");
     }
     proxy.set_latency(Duration::ZERO);
+    let writer = workload::churn(scenario, ROWS)?;
     let (extractor, sink) = (scenario.start("extract")?, scenario.start("sink")?);
     scenario.wait_for_status(ITEMS, "/state", "live")?;
     writer.stop()?;

@@ -112,6 +112,10 @@ impl Kafka {
 
     /// Every record that the topic holds now.
     pub fn read(&self, topic: &str) -> Result<Vec<Message>> {
+        self.read_from(topic, 0)
+    }
+
+    pub fn read_from(&self, topic: &str, start: i64) -> Result<Vec<Message>> {
         let consumer: BaseConsumer = client_config(&self.address)
             .set("group.id", "harness")
             .set("enable.auto.commit", "false")
@@ -119,13 +123,13 @@ impl Kafka {
             .set("fetch.wait.max.ms", "10")
             .create()?;
         let mut partitions = TopicPartitionList::new();
-        partitions.add_partition_offset(topic, 0, Offset::Beginning)?;
+        partitions.add_partition_offset(topic, 0, Offset::Offset(start))?;
         consumer.assign(&partitions)?;
 
         let end = self.end_offset(topic)?;
         let deadline = Instant::now() + wait::PATIENCE;
         let mut messages: Vec<Message> = Vec::new();
-        while messages.last().map_or(0, |last| last.offset + 1) < end {
+        while messages.last().map_or(start, |last| last.offset + 1) < end {
             match consumer.poll(deadline.saturating_duration_since(Instant::now())) {
                 Some(Ok(message)) => messages.push(Message {
                     offset: message.offset(),
