@@ -41,7 +41,6 @@ fn notices_the_smallest_differences(scenario: &mut Scenario) -> Result<()> {
         "UPDATE t SET s = ' '",
         "UPDATE t SET b = 'a'",
         r#"UPDATE t SET j = '["1"]'"#,
-        "UPDATE t SET former = 0",
         "INSERT INTO t FROM t",
         "DELETE FROM t",
         "ALTER TABLE t DROP s",

@@ -56,11 +56,13 @@ fn new_sink(duckdb: &Duckdb) -> Sink {
 
 impl SinkProcess {
     pub fn new() -> Self {
+        Self::with_duckdb_memory(256 << 20)
+    }
+
+    pub fn with_duckdb_memory(memory: usize) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let duckdb = Duckdb::new(&skidway_config::Duckdb {
-            path: folder.path().join("db.duckdb"),
-            memory: 256 << 20,
-        });
+        let duckdb =
+            Duckdb::new(&skidway_config::Duckdb { path: folder.path().join("db.duckdb"), memory });
         Self {
             sink: new_sink(&duckdb),
             warehouse: Counted { duckdb, sessions: 0 },

@@ -329,3 +329,17 @@ fn a_dropped_columns_data_is_kept_but_does_not_return_under_its_name() {
     script.load(&mut kafka, &mut sink);
     assert_eq!(sink.lines("SELECT v FROM db.t"), ["NULL"]);
 }
+
+#[test]
+fn a_load_may_be_larger_than_duckdbs_memory() {
+    let (mut kafka, mut sink) = (Kafka::default(), SinkProcess::with_duckdb_memory(128 << 20));
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY, body LONGTEXT");
+    for id in 0..200 {
+        let mut row = encode(&vec![Some(id % 20)]);
+        row.text(&format!("{id:03}").repeat(333_333));
+        script.put(&mut kafka, &row);
+    }
+    script.load(&mut kafka, &mut sink);
+    assert_eq!(states(&mut sink), ["main|t|live|NULL"]);
+    assert_eq!(sink.lines("SELECT count(*), min(left(body, 3)) FROM db.t"), ["20|180"]);
+}

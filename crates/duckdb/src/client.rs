@@ -163,6 +163,11 @@ impl Session for Attached<'_> {
         Ok(rows.into_iter().filter_map(column).collect())
     }
 
+    /// A statement's updates, and its long values, cannot spill to disk.
+    fn merge_limit(&self) -> usize {
+        self.file.memory / 8
+    }
+
     fn stage(
         &mut self,
         columns: &[Staged],

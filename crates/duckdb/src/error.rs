@@ -7,7 +7,12 @@ pub(crate) fn classify(error: duckdb::Error) -> Fault {
     // Later lines quote the statement.
     let summary = message.lines().next().unwrap_or_default().trim_end_matches('.');
     let exception = summary.split_once(" Error:").map_or("unknown", |(exception, _)| exception);
-    match exception {
+    // The appender's errors come without their type.
+    let is_memory = exception == "unknown"
+        && ["to allocate", "not allocate", "to pin block"]
+            .iter()
+            .any(|words| summary.contains(words));
+    match if is_memory { "Out of Memory" } else { exception } {
         "IO" if summary.contains("Could not set lock") => Fault::transient(
             "warehouse_locked",
             "another process holds the DuckDB file",

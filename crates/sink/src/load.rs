@@ -1,15 +1,16 @@
 //! One table's load: its columns, then its rows, then its floors, then its offset.
 
-use std::collections::HashMap;
+use std::ops::Range;
 
 use skidway_core::{Class, Fault, Millis, Record, stored};
 use skidway_envelope::DeadLetter;
-use skidway_warehouse::{Dialect, Fill, Floor, Load, Loader, PhysicalName, TableSpec};
+use skidway_warehouse::{Dialect, Fill, Floor, Loader, PhysicalName, TableSpec};
 
 use crate::arrivals::{Arrivals, Verdict, added_columns};
-use crate::feed::{Feed, Reading};
+use crate::feed::Feed;
 use crate::plan::{Member, Plan};
 use crate::requests::Requests;
+use crate::spool::Spool;
 use crate::{Bus, Progress};
 
 /// What the loads of one tick share.
@@ -33,67 +34,34 @@ impl Tick<'_, '_> {
         feed.table = Some(name.clone());
 
         let end = plan.end.max(reading.start);
-        let mut letters = Letters::new(self.destination, plan.topic, self.now);
-        let mut arrivals =
-            Arrivals::new(plan, &spec, self.dialect, reading.generations_loaded.clone());
-        let mut rows = 0u64;
-        let staging = (end > reading.start).then(|| {
-            self.loader.stage(&spec, &mut |write| {
-                reading.spool.for_each(reading.start..end, |record| match arrivals.judge(record) {
-                    Ok(Verdict::Stage(cells)) => {
-                        rows += 1;
-                        write(&cells)
-                    }
-                    Ok(Verdict::Drop) => Ok(()),
-                    Ok(Verdict::Reread) => {
-                        self.requests.reread(record.key);
-                        Ok(())
-                    }
-                    Err(fault) if fault.class == Class::Record => {
-                        letters.add(&fault, record, self.bus)
-                    }
-                    Err(fault) => Err(fault),
-                })
-            })
-        });
-        let staging = staging.transpose()?.filter(|_| rows > 0);
-        // All before the offset is stored, since after it nobody would see these records again.
-        letters.send(self.bus)?;
+        let mut pass = Pass {
+            name: &name,
+            spec: &spec,
+            spool: &reading.spool,
+            arrivals: Arrivals::new(plan, &spec, self.dialect, reading.generations_loaded.clone()),
+            letters: Letters::new(self.destination, plan.topic, self.now),
+            rows: 0,
+        };
+        for slice in reading.spool.slices(reading.start..end, self.loader.merge_limit()) {
+            self.merge(&mut pass, slice)?;
+        }
+        let Pass { arrivals, letters, rows, .. } = pass;
+
+        // Before the offset is stored, since after it nobody would see these records again.
         self.requests.send_rereads(self.bus)?;
         if reading.has_gap {
             // Not sooner, or each probe of a table that cannot load would cost MySQL a copy.
             self.requests.send_copies(plan, self.bus)?;
         }
-
-        let floors = new_floors(plan, &feed.progress);
-        let mut progress = Progress {
+        let progress = Progress {
             offset: end,
             lives: plan.lives.clone(),
             generations: arrivals.generations,
             members: plan.members.iter().map(Member::progress).collect(),
             dead_letters: feed.progress.dead_letters + letters.count,
         };
-        let load = Load {
-            name: &name,
-            spec: &spec,
-            staging: staging.as_deref(),
-            except_offsets: &[],
-            floors: &floors,
-            topic: plan.topic,
-            progress: &stored::encode(&progress),
-        };
-        match self.loader.commit(&load) {
-            Err(fault) if fault.class == Class::Record => {
-                let refused = self.dead_letter_refused(&load, reading, fault)?;
-                progress.dead_letters += refused.len() as u64;
-                self.loader.commit(&Load {
-                    except_offsets: &refused,
-                    progress: &stored::encode(&progress),
-                    ..load
-                })?;
-            }
-            result => result?,
-        }
+        let floors = new_floors(plan, &feed.progress);
+        self.loader.finish(&name, &spec, &floors, plan.topic, &stored::encode(&progress))?;
         tracing::debug!(table = %name, rows, offset = end, "loaded");
 
         (reading.start, reading.has_gap) = (end, false);
@@ -139,32 +107,58 @@ impl Tick<'_, '_> {
         Ok(name)
     }
 
-    /// Finds the rows that made the MERGE fail, and returns their offsets once the DLQ has them.
-    fn dead_letter_refused(
-        &mut self,
-        load: &Load<'_>,
-        reading: &Reading,
-        fault: Fault,
-    ) -> Result<Vec<i64>, Fault> {
-        let Some(staging) = load.staging else {
-            return Err(fault);
-        };
-        let refused = self.loader.find_refused(load.name, load.spec, staging)?;
-        let columns: HashMap<_, _> =
-            refused.into_iter().map(|row| (row.offset, row.column)).collect();
-        let mut letters = Letters::new(self.destination, load.topic, self.now);
-        reading.spool.for_each(reading.start..i64::MAX, |record| {
-            match columns.get(&record.offset) {
-                Some(column) => {
-                    let cause = format!("column {column} of {}: {}", load.name, fault.cause);
-                    letters.add(&Fault { cause, ..fault.clone() }, record, self.bus)
+    /// Stages the records at these offsets, and merges all but those that go to the DLQ.
+    fn merge(&mut self, pass: &mut Pass<'_>, offsets: Range<i64>) -> Result<(), Fault> {
+        let rows_before = pass.rows;
+        let staging = self.loader.stage(pass.spec, &mut |write| {
+            pass.spool.for_each(offsets.clone(), |record| match pass.arrivals.judge(record) {
+                Ok(Verdict::Stage(cells)) => {
+                    pass.rows += 1;
+                    write(&cells)
                 }
-                None => Ok(()),
-            }
+                Ok(Verdict::Drop) => Ok(()),
+                Ok(Verdict::Reread) => {
+                    self.requests.reread(record.key);
+                    Ok(())
+                }
+                Err(fault) if fault.class == Class::Record => {
+                    pass.letters.add(&fault, record, self.bus)
+                }
+                Err(fault) => Err(fault),
+            })
         })?;
-        letters.send(self.bus)?;
-        Ok(columns.into_keys().collect())
+        let merged = (pass.rows > rows_before)
+            .then(|| self.loader.merge(pass.name, pass.spec, &staging, &[]));
+        match merged.transpose() {
+            Err(fault) if fault.class == Class::Record => {
+                let refused = self.loader.find_refused(pass.name, pass.spec, &staging)?;
+                self.loader.merge(
+                    pass.name,
+                    pass.spec,
+                    &staging,
+                    &Vec::from_iter(refused.keys().copied()),
+                )?;
+                pass.spool.for_each(offsets, |record| {
+                    let Some(column) = refused.get(&record.offset) else { return Ok(()) };
+                    let cause = format!("column {column} of {}: {}", pass.name, fault.cause);
+                    pass.letters.add(&Fault { cause, ..fault.clone() }, record, self.bus)
+                })?;
+            }
+            Err(fault) => return Err(fault),
+            Ok(_) => {}
+        }
+        pass.letters.send(self.bus)
     }
+}
+
+/// One table's way through its spool.
+struct Pass<'a> {
+    name: &'a PhysicalName,
+    spec: &'a TableSpec,
+    spool: &'a Spool,
+    arrivals: Arrivals<'a>,
+    letters: Letters<'a>,
+    rows: u64,
 }
 
 fn new_floors<'a>(plan: &'a Plan<'_>, loaded: &Progress) -> Vec<Floor<'a>> {

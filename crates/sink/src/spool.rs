@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Seek, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -101,12 +102,29 @@ impl Spool {
         Ok(())
     }
 
+    /// Cuts the offsets into runs of about `limit` bytes, or of one block if that is more.
+    pub fn slices(&self, offsets: Range<i64>, limit: usize) -> Vec<Range<i64>> {
+        let (mut cuts, mut bytes) = (vec![offsets.start], 0);
+        for block in self.blocks.iter().filter(|block| offsets.contains(&block.last_offset)) {
+            bytes += match &block.bytes {
+                Bytes::Memory(plain) => plain.len(),
+                Bytes::Disk { plain, .. } => *plain,
+            };
+            if bytes >= limit {
+                cuts.push(block.last_offset + 1);
+                bytes = 0;
+            }
+        }
+        cuts.push(offsets.end);
+        cuts.windows(2).map(|cut| cut[0]..cut[1]).filter(|slice| !slice.is_empty()).collect()
+    }
+
     pub fn for_each(
         &self,
-        offsets: std::ops::Range<i64>,
+        offsets: Range<i64>,
         mut take: impl FnMut(Record<'_>) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        for block in &self.blocks {
+        for block in self.blocks.iter().skip_while(|block| block.last_offset < offsets.start) {
             let unpacked;
             let mut rest = match &block.bytes {
                 Bytes::Memory(bytes) => bytes.as_slice(),
@@ -181,5 +199,7 @@ mod tests {
         };
         spool.for_each(11..37, &mut note).unwrap();
         assert_eq!(offsets, Vec::from_iter((12..=36).step_by(2)));
+        assert_eq!(spool.slices(11..37, 1_400_000), [11..17, 17..33, 33..37]);
+        assert_eq!(spool.slices(11..37, usize::MAX).len(), 1);
     }
 }

@@ -11,7 +11,7 @@ mod table;
 mod traits;
 
 pub use bookkeeping::StatusRow;
-pub use loader::{Fill, Floor, Load, Loader, Refused};
+pub use loader::{Fill, Floor, Loader};
 pub use survey::{Place, Survey};
 pub use table::{Cell, Column, PhysicalName, Staged, TableSpec, column_name};
 pub use traits::{Dialect, RowWriter, Session, Warehouse};

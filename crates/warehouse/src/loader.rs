@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use skidway_core::stored::{self, Unreadable};
 use skidway_core::{Class, Fault, Millis, Origin, SortKey, Target};
 
@@ -21,13 +23,6 @@ pub struct Fill<'a> {
 pub struct Floor<'a> {
     pub origin: &'a Origin,
     pub stamp: SortKey,
-}
-
-/// A staged row with a value that the warehouse will not take.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Refused {
-    pub offset: i64,
-    pub column: String,
 }
 
 /// One session with a warehouse, in the sink's terms.
@@ -127,36 +122,55 @@ impl<'a> Loader<'a> {
         self.session.stage(&spec.staged_columns(), rows)
     }
 
-    /// For after `commit` has failed with a record error.
+    /// See [`Session::merge_limit`].
+    pub fn merge_limit(&self) -> usize {
+        self.session.merge_limit()
+    }
+
+    /// Merges the staged rows, but for those at the offsets given.
+    pub fn merge(
+        &mut self,
+        name: &PhysicalName,
+        spec: &TableSpec,
+        staging: &str,
+        except: &[i64],
+    ) -> Result<(), Fault> {
+        self.session
+            .execute(&[TableSql::new(self.dialect, name, spec).merge(staging, except, self.now)])
+    }
+
+    /// For after `merge` has failed with a record error: the column at fault, by the row's offset.
     pub fn find_refused(
         &mut self,
         name: &PhysicalName,
         spec: &TableSpec,
         staging: &str,
-    ) -> Result<Vec<Refused>, Fault> {
+    ) -> Result<BTreeMap<i64, String>, Fault> {
         let rows =
             self.session.query(&TableSql::new(self.dialect, name, spec).find_refused(staging))?;
         let refused = |row: Vec<Option<String>>| {
             let [offset, index] = <[_; 2]>::try_from(row).ok()?;
-            let column = spec.columns.get(index?.parse::<usize>().ok()?)?.name.clone();
-            Some(Refused { offset: offset?.parse().ok()?, column })
+            Some((
+                offset?.parse().ok()?,
+                spec.columns.get(index?.parse::<usize>().ok()?)?.name.clone(),
+            ))
         };
         Ok(rows.into_iter().filter_map(refused).collect())
     }
 
-    /// Merges the staged rows, applies the floors, and only then stores the progress.
-    pub fn commit(&mut self, load: &Load<'_>) -> Result<(), Fault> {
-        let sql = TableSql::new(self.dialect, load.name, load.spec);
-        let mut statements = Vec::from_iter(
-            load.staging.map(|staging| sql.merge(staging, load.except_offsets, self.now)),
-        );
-        statements.extend(sql.delete_below(load.floors));
-        let values = format!(
-            "VALUES ({}, {})",
-            self.dialect.text(load.topic),
-            self.dialect.text(load.progress)
-        );
-        statements.extend(PROGRESS.replace(self.dialect, load.topic, &values));
+    /// Applies the floors, and only then stores the progress. Until it has, a crash repeats the load.
+    pub fn finish(
+        &mut self,
+        name: &PhysicalName,
+        spec: &TableSpec,
+        floors: &[Floor<'_>],
+        topic: &str,
+        progress: &str,
+    ) -> Result<(), Fault> {
+        let mut statements = TableSql::new(self.dialect, name, spec).delete_below(floors);
+        let values =
+            format!("VALUES ({}, {})", self.dialect.text(topic), self.dialect.text(progress));
+        statements.extend(PROGRESS.replace(self.dialect, topic, &values));
         self.session.execute(&statements)
     }
 
@@ -171,18 +185,4 @@ impl<'a> Loader<'a> {
             &STATUS.select_staged(self.dialect, &staging),
         ))
     }
-}
-
-/// One table's part of a tick.
-#[derive(Debug, Clone, Copy)]
-pub struct Load<'a> {
-    pub name: &'a PhysicalName,
-    pub spec: &'a TableSpec,
-    /// None if no row arrived: there is then no MERGE.
-    pub staging: Option<&'a str>,
-    /// Staged rows that have gone to the DLQ.
-    pub except_offsets: &'a [i64],
-    pub floors: &'a [Floor<'a>],
-    pub topic: &'a str,
-    pub progress: &'a str,
 }

@@ -33,6 +33,10 @@ pub trait Session {
     /// A table's columns, each with its type as [`Dialect::column_type`] spells it.
     fn columns(&mut self, table: &PhysicalName) -> Result<Vec<(String, String)>, Fault>;
 
+    /// The most bytes of records for one MERGE. A warehouse that bills each by its table's size
+    /// has no limit.
+    fn merge_limit(&self) -> usize;
+
     /// Puts rows in a staging table with columns `c0`, `c1` and so on, and returns its name in
     /// SQL. It lasts until the next call, or the session's end.
     fn stage(

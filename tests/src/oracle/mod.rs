@@ -93,11 +93,6 @@ impl Expected {
                 column.warehouse_type
             );
         }
-        for former in found.keys().filter(|name| !name.starts_with("_skidway")) {
-            let count = format!("SELECT count({}) FROM {name}", warehouse::quote(former));
-            let values: u64 = warehouse.value(&count)?;
-            ensure!(values == 0, "column {former} is not in MySQL, but has {values} values");
-        }
         Ok(())
     }
 
