@@ -201,6 +201,12 @@ fn backfill_can_be_turned_off(scenario: &mut Scenario) -> Result<()> {
     let ids = warehouse.column(&format!("SELECT id FROM {items} ORDER BY id"))?;
     assert_eq!(ids, ["-1", "2"], "only the rows that changed");
     assert_eq!(scenario.copied_records(ITEMS)?, 0);
+    drop(warehouse);
+
+    scenario.command(&["backfill", "start", "no.such"])?.exited(2)?.says(&["no.such"])?;
+    scenario.command(&["backfill", "start", &items])?.exited(0)?;
+    scenario.catch_up_and_compare()?;
+    assert_eq!(scenario.copied_records("other")?, 1, "only the table asked for is copied again");
     Ok(())
 }
 

@@ -56,6 +56,10 @@ pub struct Source {
     #[serde(deserialize_with = "scalars::patterns")]
     #[schemars(with = "scalars::OneOrMore")]
     pub tables: Vec<Pattern>,
+    /// Tables to leave out, though `tables` matches them.
+    #[serde(default, deserialize_with = "scalars::patterns")]
+    #[schemars(with = "Option<scalars::OneOrMore>")]
+    pub exclude: Vec<Pattern>,
     #[serde(default)]
     pub backfill: Backfill,
     /// The most that the extractor holds of rows on their way to Kafka.
@@ -148,7 +152,7 @@ impl Source {
     pub fn table_settings(&self, rules: &[Rule], name: &TableName) -> Option<TableSettings> {
         let any_matches =
             |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
-        any_matches(&self.tables).then(|| {
+        (any_matches(&self.tables) && !any_matches(&self.exclude)).then(|| {
             let rules = rules.iter().filter(|rule| any_matches(&rule.patterns));
             let backfill = rules.filter_map(|rule| rule.backfill).next_back().unwrap_or(true);
             TableSettings { route: Route::direct(name), backfill }

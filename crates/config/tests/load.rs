@@ -125,7 +125,8 @@ fn mistakes_name_their_cause_and_fix() {
 #[test]
 fn the_last_matching_rule_wins() {
     let rules = "rules:\n- { match: 'shop.log*', backfill: false }\n- { match: [shop.logins], backfill: true }\n";
-    let config = parse(&format!("{CLEAN}{rules}"));
+    let config =
+        parse(&(CLEAN.replace("    backfill:", "    exclude: shop.tmp_*\n    backfill:") + rules));
     let backfill = |database, table| {
         let settings =
             config.sources["main"].table_settings(&config.rules, &TableName::new(database, table));
@@ -135,4 +136,5 @@ fn the_last_matching_rule_wins() {
     assert_eq!(backfill("shop", "logins"), Some(true));
     assert_eq!(backfill("shop", "orders"), Some(true));
     assert_eq!(backfill("crm", "leads"), None);
+    assert_eq!(backfill("shop", "tmp_1"), None);
 }

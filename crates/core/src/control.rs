@@ -25,6 +25,11 @@ impl Format for Control {
 }
 
 impl Control {
+    /// A command with an id of its own.
+    pub fn command(source: String, command: Command) -> Self {
+        Self::Command { source, id: format!("{:032x}", fastrand::u128(..)), command }
+    }
+
     /// The Kafka key. Compaction keeps one record for each, so it erases nothing that counts.
     pub fn key(&self) -> String {
         use serde_json::json;

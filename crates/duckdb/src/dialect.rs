@@ -23,7 +23,9 @@ impl Dialect for DuckdbDialect {
     }
 
     fn is_reserved_schema(&self, schema: &str) -> bool {
-        ["information_schema", "pg_catalog"].contains(&self.fold(schema).as_str())
+        // The last three are catalogs, which a schema of their name cannot be told from.
+        ["information_schema", "pg_catalog", "temp", "system", "memory"]
+            .contains(&self.fold(schema).as_str())
     }
 
     fn identifier(&self, name: &str) -> String {

@@ -33,11 +33,11 @@ impl Duckdb {
                 Ok(attached) => {
                     return answer(attached.engine(), sql).map_err(|error| {
                         let fix =
-                            "Give one statement that only reads, such as SELECT, DESCRIBE or SHOW.";
+                            "The SQL must be one SELECT, DESCRIBE or SHOW that DuckDB can run.";
                         // The rest quotes the statement that wraps the user's.
                         let message = error.to_string();
                         let cause = message.split("\n\nLINE ").next().unwrap_or_default();
-                        Fault::fatal("query_failed", cause.trim_end_matches('.'), fix)
+                        Fault::fatal("query_failed", cause.trim_end_matches(['.', '?', '!']), fix)
                     });
                 }
                 Err(fault) if fault.class == Class::Transient && Instant::now() < deadline => {}

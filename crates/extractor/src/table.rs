@@ -189,5 +189,5 @@ impl Tracked {
 
 pub(crate) fn no_key(name: &TableName) -> Fault {
     let cause = format!("{name} has no primary key, and no unique key of NOT NULL columns");
-    Fault::table("no_key", cause, "Add a primary key, or leave it out of `tables`.")
+    Fault::table("no_key", cause, "Add a primary key, or list it under the source's `exclude`.")
 }

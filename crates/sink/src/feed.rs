@@ -94,7 +94,7 @@ impl Feed {
         };
         if progress != self.progress {
             if self.table.is_some() {
-                tracing::warn!(
+                tracing::info!(
                     topic,
                     offset = progress.offset,
                     "the table has changed outside this sink; replaying"

@@ -75,7 +75,7 @@ impl Requests {
 }
 
 fn reread_command((origin, keys): (Origin, BTreeSet<Hex>)) -> (String, Command) {
-    tracing::warn!(table = %origin, "a superseded extractor wrote rows; asking for them again");
+    tracing::info!(table = %origin, "a superseded extractor wrote rows; asking for them again");
     let Origin { source, name: table } = origin;
     let command = match keys.len() {
         ..=MAX_KEYS => Command::Reread { table, keys: keys.into_iter().collect() },

@@ -183,11 +183,7 @@ impl Bus for KafkaBus {
     }
 
     fn command(&mut self, commands: Vec<(String, Command)>) -> Result<(), Fault> {
-        let record = |(source, command)| Control::Command {
-            source,
-            id: format!("{:032x}", fastrand::u128(..)),
-            command,
-        };
+        let record = |(source, command)| Control::command(source, command);
         self.link.journal.publish(commands.into_iter().map(record)).map(drop)
     }
 

@@ -282,6 +282,7 @@ impl Sink {
         let scene = Scene {
             ledger: &self.ledger,
             plans: &self.plans(),
+            configured: &self.configured,
             awaiting_copy: &self.requests.awaiting_copy,
             feeds: &self.feeds,
             previously_through,

@@ -1,6 +1,6 @@
 //! Where each source table stands in the warehouse, for `_skidway_status` and for the report.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use skidway_core::control::{Applied, Report, State, TableReport};
 use skidway_core::{Class, Fault, Ledger, Millis, Origin};
@@ -20,6 +20,8 @@ pub(crate) struct Standing {
 pub(crate) struct Scene<'a> {
     pub ledger: &'a Ledger,
     pub plans: &'a [Plan<'a>],
+    /// The sources in the config. If it has none, all count.
+    pub configured: &'a BTreeSet<String>,
     pub awaiting_copy: &'a HashSet<Origin>,
     pub feeds: &'a HashMap<String, Feed>,
     /// How far each table had got, for those that have since fallen behind.
@@ -53,6 +55,7 @@ impl Scene<'_> {
                 feed.and_then(|feed| feed.pause.as_ref()),
             ) {
                 (_, Some(why), _) => paused(&why.fault(Class::Table, "a control record")),
+                (Some(Err(_)), ..) if !self.is_configured(&origin) => Some((State::Excluded, None)),
                 (Some(Err(plan)), ..) => paused(&plan.taken(&origin, &plan.members[0].origin)),
                 (.., Some(pause)) => paused(&pause.fault),
                 _ if status.state == State::Paused => None,
@@ -83,6 +86,10 @@ impl Scene<'_> {
             standings.push(Standing { row, dead_letters, follows_source });
         }
         standings
+    }
+
+    fn is_configured(&self, origin: &Origin) -> bool {
+        self.configured.is_empty() || self.configured.contains(&origin.source)
     }
 
     pub fn report(

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use serde::Serialize;
 use skidway_config::Config;
 use skidway_core::Finding;
@@ -34,7 +36,8 @@ pub fn run(config: &Config, offline: bool, json: bool) -> Result<(), Failure> {
             findings: kafka.err().into_iter().map(Finding::from).collect(),
         });
         for (name, destination) in &config.destinations {
-            let findings = Duckdb::new(&destination.duckdb).check();
+            let mut findings = Duckdb::new(&destination.duckdb).check();
+            findings.extend(ambiguous_file_name(config, &destination.duckdb.path));
             checks.push(Check { subject: format!("destination {name}"), findings });
         }
     }
@@ -53,6 +56,16 @@ pub fn run(config: &Config, offline: bool, json: bool) -> Result<(), Failure> {
         1 => Err(Failure::new(vec!["found 1 problem".into()])),
         _ => Err(Failure::new(vec![format!("found {problems} problems")])),
     }
+}
+
+/// Other DuckDB clients name the database after its file, and then cannot tell it from a schema.
+fn ambiguous_file_name(config: &Config, path: &Path) -> Option<Finding> {
+    let stem = path.file_stem()?.to_str()?;
+    let mut patterns = config.sources.values().flat_map(|source| &source.tables);
+    patterns.any(|pattern| pattern.to_string().starts_with(&format!("{stem}."))).then(|| {
+        let cause = format!("the file and a schema in it are both named {stem}, which other DuckDB clients find ambiguous");
+        Finding::advice("ambiguous_file_name", cause, "Give the file another name, or write the name twice in their SQL.")
+    })
 }
 
 fn lines(Check { subject, findings }: &Check) -> Vec<String> {

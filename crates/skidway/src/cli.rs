@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use skidway_core::Pattern;
 
 use crate::exit::Failure;
 
@@ -59,6 +60,9 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Copy tables from MySQL again, beside the stream
+    #[command(subcommand)]
+    Backfill(Backfill),
     /// Run SQL that only reads on the DuckDB file, even while a sink is running
     Query {
         sql: String,
@@ -67,6 +71,19 @@ pub enum Command {
         destination: Option<String>,
         #[command(flatten)]
         format: Format,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Backfill {
+    /// Start a copy of each table
+    Start {
+        /// As database.table; * works in both parts
+        #[arg(required = true)]
+        tables: Vec<Pattern>,
+        /// Only on this source
+        #[arg(long, value_name = "NAME")]
+        source: Option<String>,
     },
 }
 

@@ -1,5 +1,6 @@
 //! The one binary: the command line, and the wiring. Only here are destinations chosen.
 
+mod backfill;
 mod check;
 mod cli;
 mod exit;
@@ -14,8 +15,13 @@ use std::process::ExitCode;
 use clap::Parser;
 use skidway_config::Config;
 
-use crate::cli::{Cli, Command, select};
+use crate::cli::{Backfill, Cli, Command, select};
 use crate::exit::Failure;
+
+/// It replaces C's `malloc` too: librdkafka allocates each record on one thread and frees it on
+/// another, which glibc is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -43,6 +49,9 @@ fn dispatch(Cli { config, command }: Cli) -> Result<(), Failure> {
             services::run(&config, &sources(None)?, &destinations(None)?, until.until_caught_up)
         }
         Command::Check { offline, format } => check::run(&config, offline, format.json),
+        Command::Backfill(Backfill::Start { tables, source }) => {
+            backfill::start(&config, &sources(source)?, &tables)
+        }
         Command::Status { format } => status::run(&config, format.json),
         Command::Query { sql, destination, format } => match destinations(destination)?[..] {
             [name] => query::run(&config.destinations[name], &sql, format.json),

@@ -73,6 +73,7 @@ pub fn run(
     while !(interrupted.is_raised() || is_done() || extractors.iter().any(Service::is_finished)) {
         interrupted.wait(Duration::from_millis(20));
     }
+    tracing::info!("stopping");
     let was_cut_short = until_caught_up && !is_done();
 
     // Extractors first, so that the sinks' last loads have all that they flushed.

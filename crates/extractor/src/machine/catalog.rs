@@ -11,7 +11,9 @@ use super::{Action, Extractor};
 use crate::table::{Form, Phase, Table, Tracked, no_key};
 
 /// The stream finds new tables by itself. Listing finds those that a new grant has revealed.
-const LISTING_INTERVAL: Millis = 300_000;
+/// It holds the stream up, so a server with many tables is listed less often.
+const LISTING_INTERVAL: Millis = 10_000;
+const LISTING_INTERVAL_PER_TABLE: Millis = 5;
 /// The stream waits while the catalog is read, so 50,000 tables are read a few at a time.
 const DESCRIBED_AT_ONCE: usize = 20;
 const TIME_BETWEEN_DESCRIBES: Millis = 50;
@@ -19,7 +21,8 @@ const TIME_BETWEEN_DESCRIBES: Millis = 50;
 impl Extractor {
     /// `names` are all the tables on the server, and `cascading` those that foreign keys change unseen.
     pub fn listed(&mut self, names: Vec<TableName>, cascading: &BTreeSet<TableName>) {
-        self.next_listing = Some(self.now + LISTING_INTERVAL);
+        self.next_listing =
+            Some(self.now + LISTING_INTERVAL + LISTING_INTERVAL_PER_TABLE * names.len() as Millis);
         self.next_chores = 0;
         for name in names {
             if !self.tables.contains_key(&name) && self.track(&name) {
@@ -71,7 +74,7 @@ impl Extractor {
             _ => Phase::Paused { reason },
         };
         if self.tables.get(name).is_some_and(|tracked| tracked.table.phase != phase) {
-            tracing::warn!(table = %name, code = fault.code, "table paused: {fault}");
+            tracing::warn!(table = %name, code = fault.code, "the table will be tried again: {fault}");
         }
         self.retire(name, phase);
         if let Some(tracked) = self.edit(name) {

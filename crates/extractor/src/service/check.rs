@@ -20,6 +20,7 @@ async fn examine(config: &Config, name: &str, findings: &mut Vec<Finding>) -> Re
     findings.extend(mysql.preflight().await?);
     let tables = mysql.list_tables().await?;
     findings.extend(unmatched_patterns(source, &tables));
+    findings.extend(unmatched_rules(config, &tables));
     findings.extend(cascades(config, name, &mysql).await?);
     // Without a working binlog, every table would fail for that same reason.
     if mysql.head().await.is_err() {
@@ -54,6 +55,21 @@ pub(super) fn unmatched_patterns(
                 source.mysql.user
             ),
             "Check its spelling and case, and that the user has SELECT on those tables.",
+        )
+    };
+    unmatched.map(finding).collect()
+}
+
+/// With several sources, a rule may well be for another.
+fn unmatched_rules(config: &Config, tables: &[TableName]) -> Vec<Finding> {
+    let patterns =
+        config.rules.iter().flat_map(|rule| &rule.patterns).filter(|_| config.sources.len() == 1);
+    let unmatched = patterns.filter(|pattern| !tables.iter().any(|table| pattern.matches(table)));
+    let finding = |pattern| {
+        Finding::advice(
+            "rule_matches_nothing",
+            format!("the rule for `{pattern}` matches no table"),
+            "Check its spelling and case.",
         )
     };
     unmatched.map(finding).collect()

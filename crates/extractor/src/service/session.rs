@@ -21,7 +21,8 @@ use crate::{
 
 const TICK: Duration = Duration::from_millis(20);
 const HEAD_INTERVAL: Duration = Duration::from_millis(500);
-const LINGER: Duration = Duration::from_millis(20);
+/// Longer than the queue takes to drain: librdkafka spins while it holds records that are overdue.
+const LINGER: Duration = Duration::from_millis(100);
 /// How long a stop waits for a transaction to end, and then again for Kafka.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 /// A sink that has said nothing for this long is not healthy, and slows nothing down.
@@ -33,7 +34,6 @@ enum Done {
 }
 
 struct Session<'a> {
-    settings: &'a skidway_config::Source,
     source: &'a str,
     generation: u64,
     machine: Extractor,
@@ -81,7 +81,6 @@ pub(super) async fn run(
     let codecs = Codecs { pipeline: &config.name, source, mysql, known: Default::default() };
     let (tasks, now) = (JoinSet::new(), now());
     let mut session = Session {
-        settings,
         source,
         generation,
         machine,
@@ -122,7 +121,8 @@ async fn preflight(
     }
     if is_first {
         findings.iter().for_each(|advice| tracing::info!("{advice}"));
-        findings = Vec::from_iter(check::cascades(config, source, mysql).await?);
+        findings = check::unmatched_patterns(&config.sources[source], &mysql.list_tables().await?);
+        findings.extend(check::cascades(config, source, mysql).await?);
         findings.iter().for_each(|warning| tracing::warn!("{warning}"));
     }
     Ok(())
@@ -236,9 +236,6 @@ impl Session<'_> {
                 Action::Run(job) => self.spawn(job).await?,
                 Action::List => {
                     let tables = self.mysql.list_tables().await?;
-                    for finding in check::unmatched_patterns(self.settings, &tables) {
-                        tracing::warn!("{finding}");
-                    }
                     let cascading = self.mysql.cascading_tables().await?;
                     self.machine.listed(tables, &cascading.into_iter().collect());
                 }

@@ -45,8 +45,8 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
     // An extractor that is catching up publishes states, but no watermark yet.
     ledger.sources.values_mut().for_each(SourceLedger::settle);
     let age = |time: Millis| now.saturating_sub(time) as f64 / 1000.0;
-    let destinations: BTreeSet<_> =
-        config.destinations.keys().chain(ledger.reports.keys()).collect();
+    let sources = shown(config.sources.keys(), ledger.sources.keys());
+    let destinations = shown(config.destinations.keys(), ledger.reports.keys());
     let exceptions: HashMap<(&String, &Origin), &TableReport> = ledger
         .reports
         .iter()
@@ -56,7 +56,7 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
         .collect();
 
     let tables = ledger.tables().filter_map(|(origin, _, table)| {
-        let status = table.status.as_ref()?;
+        let status = table.status.as_ref().filter(|_| sources.contains(&origin.source))?;
         let in_destination = |name: &&String| {
             let applied = |report: &Report| report.sources.get(&origin.source).copied();
             let applied = ledger
@@ -97,7 +97,6 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
         })
     });
 
-    let names: BTreeSet<_> = config.sources.keys().chain(ledger.sources.keys()).collect();
     let source = |name: &String| {
         let watermark = ledger.sources.get(name).and_then(|source| source.watermark.as_ref());
         SourceSummary {
@@ -105,5 +104,13 @@ pub fn summarize(config: &Config, mut ledger: Ledger, now: Millis) -> Summary {
             watermark_age_seconds: watermark.map(|(_, mark)| age(mark.source_time)),
         }
     };
-    Summary { sources: names.into_iter().map(source).collect(), tables: tables.collect() }
+    Summary { sources: sources.iter().copied().map(source).collect(), tables: tables.collect() }
+}
+
+/// Those in the config, so that what has been removed from it goes. If it has none, all that Kafka knows.
+fn shown<'a>(
+    configured: impl ExactSizeIterator<Item = &'a String>,
+    known: impl Iterator<Item = &'a String>,
+) -> BTreeSet<&'a String> {
+    if configured.len() > 0 { configured.collect() } else { known.collect() }
 }

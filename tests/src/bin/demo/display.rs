@@ -25,7 +25,7 @@ impl<'a> Screen<'a> {
         let port = mysql.port;
         let instructions = format!(
             r#"
-The backfill is done. To see a change arrive, run this in another terminal, from the checkout:
+The backfill is done. In another terminal, from the checkout, change a row, and look for it a few seconds later:
 
   {client} --no-defaults -h 127.0.0.1 -P {port} -u root \
     -e "UPDATE shop.customers SET name = 'Ada' WHERE id = 1"
@@ -83,7 +83,7 @@ fn backfill_progress(table: &Value) -> String {
     if table["state"] == "copying" {
         format!("{name} {} of about {}", number("copied_rows"), number("estimated_rows"))
     } else {
-        format!("{name} read")
+        format!("{name} done")
     }
 }
 
