@@ -28,6 +28,8 @@ pub fn register(suite: &mut Suite) {
             unset_password_variable,
             garbage_in_a_topic,
             impossible_date_in_a_key,
+            a_row_that_the_broker_refuses,
+            a_cascading_foreign_key,
             binlog_event_damaged_once,
             binlog_event_damaged_every_time,
         ]
@@ -128,6 +130,43 @@ fn unset_password_variable(scenario: &mut Scenario) -> Result<()> {
     let password = skidway_tests::mysql::PASSWORD;
     scenario.environment.push((VARIABLE, password));
     check(scenario)?.exited(0).map(drop)
+}
+
+fn a_row_that_the_broker_refuses(scenario: &mut Scenario) -> Result<()> {
+    scenario.kafka.create_topic(&scenario.topic("files"))?;
+    scenario.sql(
+        "CREATE TABLE files (id INT PRIMARY KEY, body LONGBLOB);
+         INSERT INTO files VALUES (1, 'a'), (2, 'b'), (3, 'c')",
+    )?;
+    scenario.catch_up_and_compare()?;
+    // Three megabytes that do not compress, where the broker takes one.
+    scenario.sql(
+        "SET block_encryption_mode = 'aes-128-cbc';
+         BEGIN;
+         UPDATE files SET body = 'before' WHERE id = 1;
+         UPDATE files SET body = AES_ENCRYPT(REPEAT('x', 3000000), 'key', RANDOM_BYTES(16)) WHERE id = 2;
+         UPDATE files SET body = 'after' WHERE id = 3;
+         DELETE FROM files WHERE id = 2;
+         COMMIT",
+    )?;
+    scenario.catch_up_and_compare()?;
+    let letters = scenario.dead_letters()?;
+    assert_eq!(letters.len(), 1, "the update, but not the delete");
+    assert_eq!(records::text(&letters[0], "code")?, "record_too_large");
+    Ok(())
+}
+
+fn a_cascading_foreign_key(scenario: &mut Scenario) -> Result<()> {
+    scenario.sql(
+        "CREATE TABLE parent (id INT PRIMARY KEY);
+         CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)",
+    )?;
+    scenario.command(&["check"])?.exited(0)?.says(&["cascading_foreign_keys"])?;
+    scenario.catch_up("run")?;
+    let reason =
+        |table| Ok::<_, anyhow::Error>(scenario.warehouse()?.target(&scenario.name, table)?.reason);
+    ensure!(reason("child")?.contains("cascading_foreign_keys") && reason("parent")?.is_empty());
+    Ok(())
 }
 
 fn garbage_in_a_topic(scenario: &mut Scenario) -> Result<()> {

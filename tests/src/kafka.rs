@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication, TopicResult};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
+use rdkafka::error::KafkaResult;
 use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
@@ -161,11 +162,28 @@ impl Kafka {
         Ok(producer.flush(REQUEST_TIMEOUT)?)
     }
 
+    /// With the broker's defaults, as a platform team might make it.
+    pub fn create_topic(&self, topic: &str) -> Result<()> {
+        let new = NewTopic::new(topic, 1, TopicReplication::Fixed(1));
+        self.administer(topic, |admin, options| block_on(admin.create_topics([&new], options)))
+    }
+
     pub fn delete_topic(&self, topic: &str) -> Result<()> {
-        let admin: AdminClient<DefaultClientContext> = client_config(&self.address).create()?;
+        self.administer(topic, |admin, options| block_on(admin.delete_topics(&[topic], options)))
+    }
+
+    fn administer(
+        &self,
+        topic: &str,
+        request: impl FnOnce(
+            &AdminClient<DefaultClientContext>,
+            &AdminOptions,
+        ) -> KafkaResult<Vec<TopicResult>>,
+    ) -> Result<()> {
+        let admin = client_config(&self.address).create()?;
         let options = AdminOptions::new().operation_timeout(Some(REQUEST_TIMEOUT));
-        for result in block_on(admin.delete_topics(&[topic], &options))? {
-            result.map_err(|(topic, code)| anyhow!("deleting {topic}: {code}"))?;
+        for result in request(&admin, &options)? {
+            result.map_err(|(_, code)| anyhow!("topic {topic}: {code}"))?;
         }
         Ok(())
     }
