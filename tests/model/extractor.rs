@@ -6,9 +6,9 @@ use std::sync::Arc;
 use skidway_config::TableSettings;
 use skidway_core::control::{Control, Notice};
 use skidway_core::{
-    Ledger, Millis, Origin, Route, TableName, Target, Topics, Writer, next_by_clock,
+    Fault, Ledger, Millis, Origin, Route, TableName, Target, Topics, Writer, next_by_clock,
 };
-use skidway_envelope::{Change, Encoder, Records, SchemaIds, Schemas, Stamp};
+use skidway_envelope::{Change, Encoder, Envelope, Records, Reject, SchemaIds, Schemas, Stamp};
 use skidway_extractor::{
     Action, Checkpoint, ChunkBuilder, Extractor, Form, Job, JobId, Outcome, Settings, Start,
     StateLog, StateRecord, StateWriter, Work,
@@ -42,7 +42,8 @@ pub struct Process {
     unwritten_state: VecDeque<StateRecord>,
     unwritten_notices: VecDeque<Notice>,
     in_flight: VecDeque<Unsent>,
-    unacknowledged: VecDeque<(usize, i64)>,
+    /// Each record's lane, and the offset after it unless the broker refused it.
+    unacknowledged: VecDeque<(usize, Result<i64, Reject>)>,
     jobs: Vec<Job>,
     outcomes: Vec<(JobId, Outcome)>,
 }
@@ -146,8 +147,11 @@ impl Process {
                 self.machine.advance(now);
             }
             _ => {
-                for (lane, end) in self.unacknowledged.drain(..) {
-                    self.machine.stored(lane, 1, end).unwrap();
+                for (lane, delivery) in self.unacknowledged.drain(..) {
+                    match delivery {
+                        Ok(end) => self.machine.stored(lane, 1, end).unwrap(),
+                        Err(reject) => self.machine.refused(lane, reject),
+                    }
                 }
                 self.machine.advance(now);
             }
@@ -158,8 +162,15 @@ impl Process {
     pub fn land(&mut self, kafka: &mut Kafka, count: usize) {
         let header = Writer { source: SOURCE, generation: self.generation }.header();
         for (lane, topic, key, value) in self.in_flight.drain(..count.min(self.in_flight.len())) {
-            self.unacknowledged
-                .push_back((lane, kafka.append(&topic, Some(&header), &key, Some(&value))));
+            let is_delete = Envelope::decode(&value).unwrap().deleted;
+            let delivery = if is_delete && kafka.refuses_deletes && fastrand::u32(..8) == 0 {
+                kafka.count("delete refused");
+                let fault = Fault::record("record_too_large", "", "");
+                Err(Reject { fault, key, value: [value, vec![0; 100_000]].concat() })
+            } else {
+                Ok(kafka.append(&topic, Some(&header), &key, Some(&value)))
+            };
+            self.unacknowledged.push_back((lane, delivery));
         }
     }
 

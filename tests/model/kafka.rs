@@ -35,6 +35,8 @@ pub struct Kafka {
     pub topics: BTreeMap<String, Vec<Stored>>,
     /// Where retention has cut a topic.
     pub starts: BTreeMap<String, i64>,
+    /// Whether it takes some deletes to be too large.
+    pub refuses_deletes: bool,
     /// How often each notable thing has happened, to show that the histories reach it.
     pub tally: BTreeMap<&'static str, u64>,
 }

@@ -39,6 +39,7 @@ fn every_history_converges_live_and_from_compacted_topics() {
         "add column",
         "boundary checked",
         "compacted record",
+        "delete refused",
         "extractor crash",
         "fence waited",
         "reread command",

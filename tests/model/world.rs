@@ -53,6 +53,7 @@ impl World {
     }
 
     pub fn run_to_the_end(&mut self) -> Result<(), String> {
+        self.kafka.refuses_deletes = self.keeps_boundaries;
         for _ in 0..STEPS {
             self.random_step()?;
         }

@@ -116,6 +116,15 @@ impl Extractor {
         }
     }
 
+    /// Something from before the pending barriers has just come to light. Their checkpoints would
+    /// pass over it, and their watermarks deny it, so the next barrier stands in for them.
+    pub(super) fn void_pending_barriers(&mut self) {
+        for pending in &mut self.barriers.pending {
+            (pending.checkpoint, pending.watermark, pending.caught_up) = (None, None, false);
+            (self.barriers.checkpointed, self.barriers.urgent) = (None, true);
+        }
+    }
+
     fn may_publish_watermarks(&self) -> bool {
         self.has_reached_start_head() && self.next_listing.is_some()
     }

@@ -122,7 +122,14 @@ impl Extractor {
         let name =
             key.map_or(TableName::new("", ""), |key| TableName::new(key.database, key.table));
         let is_delete = Envelope::decode(&reject.value).is_ok_and(|envelope| envelope.deleted);
-        if is_delete && reject.value.len() > LARGEST_BARE_DELETE {
+        let needs_reread = is_delete && reject.value.len() > LARGEST_BARE_DELETE;
+        // Later dead letters only raise a count, which is not worth holding every table up for.
+        if needs_reread
+            || self.tables.get(&name).is_some_and(|tracked| tracked.table.dead_letters == 0)
+        {
+            self.void_pending_barriers();
+        }
+        if needs_reread {
             // No later change will come to mend it. A read finds the row gone, and sends only its key.
             self.want_reread(&name, vec![Hex(reject.key)]);
         } else {
