@@ -48,7 +48,7 @@ ifneq ($(wildcard fuzz/Cargo.toml),)
 endif
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --strict --implicit-reexport tools
+	$(VENV)/bin/mypy --strict --implicit-reexport tools examples/*.py
 	$(VENV)/bin/hadolint Dockerfile
 	@$(VENV)/bin/python tools/setup.py shellcheck web-checks
 	.tools/shellcheck/bin/shellcheck .ci/run tools/*.sh
@@ -99,7 +99,7 @@ servers: $(VENV)/requirements.installed
 	@$(VENV)/bin/python tools/setup.py mysql java kafka bigquery snowflake
 
 test-tools: servers $(VENV)/requirements-test.installed
-	@$(VENV)/bin/python tools/setup.py apicurio kubernetes promtool chromium dbt
+	@$(VENV)/bin/python tools/setup.py apicurio kubernetes promtool chromium dbt seaweedfs
 	@$(VENV)/bin/python tools/setup.py mysql-5.7 mysql-8.0 mysql-9 mariadb
 
 $(VENV)/%.installed: tools/%.txt | prerequisites

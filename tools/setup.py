@@ -36,6 +36,7 @@ JAVA = ["openjdk=21.0.9"]
 SHELLCHECK = ["shellcheck=0.11.0"]
 WEB_CHECKS = ["biome=2.4.10", "typescript=5.9.3"]
 PYTHON = ["python=3.13.16", "pip=26.2.1"]
+SEAWEEDFS = ["seaweedfs=4.18"]
 KAFKA_JARS = (HERE / "kafka-jars.txt").read_text()
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 DOWNLOAD_ATTEMPTS = 4
@@ -188,6 +189,7 @@ PACKAGES: dict[str, tuple[str, Callable[[Path], None]]] = {
     "apicurio": (APICURIO, apicurio),
     "kubernetes": (" ".join(KUBERNETES), conda(KUBERNETES)),
     "shellcheck": (" ".join(SHELLCHECK), conda(SHELLCHECK)),
+    "seaweedfs": (" ".join(SEAWEEDFS), conda(SEAWEEDFS)),
     "promtool": ("any", promtool),
     "web-checks": (" ".join(WEB_CHECKS), conda(WEB_CHECKS)),
     "chromium": ("any", chromium),

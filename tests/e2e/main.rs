@@ -21,6 +21,7 @@ mod examples;
 mod failover;
 mod fan_in;
 mod faults;
+mod files;
 mod helm;
 mod http;
 mod in_place;
@@ -51,7 +52,11 @@ use skidway_tests::destination::Kind;
 fn main() -> anyhow::Result<ExitCode> {
     let mut suite = suite::Suite::new()?;
     if skidway_tests::live::is_wanted() {
-        conformance::register(&mut suite, &conformance::live_kinds()?)?;
+        let has_bucket = std::env::var_os(skidway_tests::bucket::LIVE_PATH).is_some();
+        if has_bucket {
+            files::register(&mut suite);
+        }
+        conformance::register(&mut suite, &conformance::live_kinds(has_bucket)?)?;
         return Ok(suite.run());
     }
     if let Ok(seeds) = std::env::var("SKIDWAY_CHAOS_SEEDS") {
@@ -73,6 +78,7 @@ fn main() -> anyhow::Result<ExitCode> {
     steering::register(&mut suite);
     faults::register(&mut suite);
     conformance::register(&mut suite, &Kind::ALL)?;
+    files::register(&mut suite);
     fan_in::register(&mut suite);
     shaping::register(&mut suite);
     examples::register(&mut suite);

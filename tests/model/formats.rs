@@ -40,7 +40,7 @@ fn path(relative: &str) -> PathBuf {
 }
 
 /// The file's text, which `make` gives only if there is no such file yet. Its folder is `v1` unless it has one.
-fn golden(file: &str, make: impl FnOnce() -> String) -> String {
+pub fn golden(file: &str, make: impl FnOnce() -> String) -> String {
     let path = path(&format!("golden/{}{file}", if file.contains('/') { "" } else { "v1/" }));
     if !path.exists() && std::env::var_os("SKIDWAY_UPDATE").is_some() {
         std::fs::write(&path, make()).unwrap();
@@ -48,7 +48,7 @@ fn golden(file: &str, make: impl FnOnce() -> String) -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
-fn assert_golden(file: &str, text: String) {
+pub fn assert_golden(file: &str, text: String) {
     assert_eq!(text, golden(file, || text.clone()), "the format in {file} has changed");
 }
 
@@ -249,7 +249,7 @@ fn write_history(mysql: &mut Mysql) {
 }
 
 /// Every topic of a pipeline that was stopped in the middle of a copy.
-fn golden_topics() -> Kafka {
+pub fn golden_topics() -> Kafka {
     recorded_topics("topics.jsonl", |kafka| {
         let key = Hex(kafka.from("model.db.b", 0)[0].key.clone());
         steering::command(kafka, Command::Copy { table: name(0), reason: "asked".into() });

@@ -4,6 +4,7 @@
 
 mod costs;
 mod extractor;
+mod files;
 mod formats;
 mod kafka;
 mod modes;

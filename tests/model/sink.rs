@@ -10,7 +10,7 @@ use skidway_core::{Fault, Ledger, Millis};
 use skidway_duckdb::Duckdb;
 use skidway_envelope::DeadLetter;
 use skidway_sink::{Bus, Job, Outcome, Settings, Sink};
-use skidway_warehouse::{Purpose, Warehouse};
+use skidway_warehouse::{Depot, Purpose, Warehouse};
 use tempfile::TempDir;
 
 use crate::kafka::{CONTROL, DLQ, Kafka, PIPELINE};
@@ -57,14 +57,14 @@ impl SinkProcess {
         let folder = Arc::new(tempfile::tempdir().unwrap());
         let path = folder.path().join("db.duckdb");
         let warehouse = Arc::new(watch(Duckdb::new(&skidway_config::Duckdb { path, memory })));
-        let sink = Sink::new(Settings::new(&config, "local"), warehouse.clone());
+        let sink = Sink::new(Settings::new(&config, "local"), Depot::Warehouse(warehouse.clone()));
         Self { sink, warehouse, config, following: BTreeMap::new(), folder }
     }
 
     /// Another process on the same warehouse.
     pub fn successor(&self, config: Option<Config>) -> Self {
         let (config, warehouse) = (config.unwrap_or(self.config.clone()), self.warehouse.clone());
-        let sink = Sink::new(Settings::new(&config, "local"), warehouse.clone());
+        let sink = Sink::new(Settings::new(&config, "local"), Depot::Warehouse(warehouse.clone()));
         Self { sink, warehouse, config, following: BTreeMap::new(), folder: self.folder.clone() }
     }
 
@@ -114,7 +114,7 @@ impl SinkProcess {
             .unwrap()
     }
 
-    pub fn settle(
+    pub fn collect(
         &mut self,
         kafka: &mut Kafka,
         outcomes: impl IntoIterator<Item = Outcome>,
@@ -124,6 +124,15 @@ impl SinkProcess {
             let bus = &mut SimulatedBus { kafka, following: &mut self.following };
             self.sink.collect(outcome, bus, now).unwrap();
         }
+    }
+
+    pub fn settle(
+        &mut self,
+        kafka: &mut Kafka,
+        outcomes: impl IntoIterator<Item = Outcome>,
+        now: Millis,
+    ) {
+        self.collect(kafka, outcomes, now);
         self.sink.settle(now).unwrap();
         let report = self.sink.report(now);
         assert_eq!(self.sink.outage(), None);

@@ -3,6 +3,7 @@
 //! Nothing here imports the product's crates, so a mistake there cannot hide itself.
 
 pub mod api;
+pub mod bucket;
 pub mod certificates;
 pub mod destination;
 pub mod emulator;

@@ -35,6 +35,8 @@ pub struct Settings {
     pub flush_every: Option<&'static str>,
     pub memory: Option<&'static str>,
     pub destination: Destination,
+    /// The keys of a `files` destination, in YAML's flow style, to have in place of that one.
+    pub files: Option<String>,
     pub mode: Option<&'static str>,
     /// More YAML beside the account's, such as `daily_budget: 1GiB`.
     pub account_lines: Vec<String>,
@@ -68,6 +70,7 @@ impl Settings {
             flush_every: None,
             memory: None,
             destination: Destination::DuckDb,
+            files: None,
             mode: None,
             account_lines: Vec::new(),
             destination_lines: Vec::new(),
@@ -103,9 +106,14 @@ impl Settings {
         lines.extend(self.approve_above_rows.map(|n| format!("      approve_above_rows: {n}")));
         lines.extend(self.source_lines.iter().map(|line| format!("    {line}")));
         lines.extend(self.other_sources.iter().map(|line| format!("  {line}")));
-        lines.push(format!("destinations:\n  local:\n    {}:", self.destination.kind().key()));
-        let account = self.destination.config_lines(&self.name);
-        lines.extend(account.iter().chain(&self.account_lines).map(|line| format!("      {line}")));
+        lines.push("destinations:\n  local:".to_owned());
+        if let Some(files) = &self.files {
+            lines.push(format!("    files: {files}"));
+        } else {
+            lines.push(format!("    {}:", self.destination.kind().key()));
+            let account = self.destination.config_lines(&self.name);
+            lines.extend(account.iter().chain(&self.account_lines).map(|it| format!("      {it}")));
+        }
         lines.extend(self.mode.map(|mode| format!("    mode: {mode}")));
         lines.extend(self.destination_lines.iter().map(|line| format!("    {line}")));
         lines.extend(self.flush_every.map(|t| format!("    flush_every: {t}")));

@@ -29,7 +29,7 @@ pub struct Config {
     pub rules: Vec<Rule>,
     /// The secret of the `hash` mask. Another gives other hashes, and so costs a copy.
     pub mask_key: Option<Secret>,
-    /// The warehouses, by a name of your choice.
+    /// The warehouses and buckets, by a name of your choice.
     #[serde(default)]
     pub destinations: BTreeMap<String, Destination>,
     #[serde(default)]
@@ -145,11 +145,17 @@ impl Source {
             ("databases", self.databases.as_ref().and_then(|it| it.destination.as_ref())),
             ("verify", self.verify.as_ref().and_then(|it| it.destination.as_ref())),
         ] {
-            if let Some(name) = name.filter(|it| !config.destinations.contains_key(*it)) {
-                problems.push(format!("`{key}` names `{name}`, which is not under `destinations`"));
-            }
+            let Some(name) = name else { continue };
+            let is_amiss = match config.destinations.get(name) {
+                None => "is not under `destinations`",
+                Some(found) if !found.is_warehouse() => {
+                    "has files, and runs no SQL: name a warehouse"
+                }
+                Some(_) => continue,
+            };
+            problems.push(format!("`{key}` names `{name}`, which {is_amiss}"));
         }
-        if self.verify.is_some() && config.destinations.is_empty() {
+        if self.verify.is_some() && !config.destinations.values().any(Destination::is_warehouse) {
             problems.push("`verify` needs a warehouse: add one under `destinations`".into());
         }
         problems

@@ -2,6 +2,7 @@ use skidway_core::{Layout, SortKey};
 
 use crate::Value;
 use crate::avro::{Malformed, Reader};
+use crate::encode::{COPIED, STREAMED};
 
 /// What an envelope does to its row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub struct Envelope<'a> {
     /// `source_timestamp`, in milliseconds.
     pub source_time: i64,
     pub trail: Trail<'a>,
+    /// All of it, without the frame.
+    pub datum: &'a [u8],
     payload: Reader<'a>,
 }
 
@@ -44,6 +47,7 @@ pub struct Trail<'a> {
 impl<'a> Envelope<'a> {
     pub fn decode(value: &'a [u8]) -> Result<Self, Malformed> {
         let mut reader = Reader::framed(value)?;
+        let datum = reader.0;
         let uuid = reader.bytes()?;
         let (read_time, source_time) = (reader.long()?, reader.long()?);
         let (_object, read_method, _stream_name) =
@@ -74,7 +78,7 @@ impl<'a> Envelope<'a> {
         let change_type = reader.nullable(Reader::bytes)?;
         let operation = match reader.nullable(Reader::array)? {
             Some([1]) => Operation::Delete,
-            Some([0]) if read_method.starts_with(b"mysql-backfill") => Operation::Copy,
+            Some([0]) if read_method == COPIED.as_bytes() => Operation::Copy,
             Some([0]) if change_type == Some(b"INSERT") => Operation::Insert,
             Some([0]) => Operation::Update,
             _ => return Err(Malformed("its is_deleted is neither true nor false")),
@@ -88,8 +92,14 @@ impl<'a> Envelope<'a> {
             operation,
             source_time,
             trail: Trail { uuid, read_time, read_method, log_file, log_position, change_type },
+            datum,
             payload: reader,
         })
+    }
+
+    /// One of Skidway's two, whatever the record says.
+    pub fn read_method(&self) -> &'static str {
+        if self.trail.read_method == COPIED.as_bytes() { COPIED } else { STREAMED }
     }
 
     /// Hands over each payload field with its index. An error may follow fields that were good.

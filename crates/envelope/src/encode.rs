@@ -6,6 +6,10 @@ use skidway_core::{Batch, Fault, Layout, Millis, Origin, SortKey};
 use crate::avro::{Malformed, NULL, PRESENT, put_bytes, put_frame, put_long};
 use crate::{Change, RecordKey, Row};
 
+/// The values of `read_method`.
+pub(crate) const STREAMED: &str = "mysql-cdc-binlog";
+pub(crate) const COPIED: &str = "mysql-backfill-fulldump";
+
 /// The most that a record's key and value may come to. Topics are made to take it.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
@@ -92,8 +96,8 @@ impl Encoder {
 
         let digest = Sha1::digest(&key_prefix[5..]);
         Self {
-            streamed_names: names("mysql-cdc-binlog"),
-            copied_names: names("mysql-backfill-fulldump"),
+            streamed_names: names(STREAMED),
+            copied_names: names(COPIED),
             origin_hash: digest[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte)),
             origin,
             layout,

@@ -45,6 +45,11 @@ impl Schemas {
     pub fn schema_key(&self, shape: u64) -> String {
         format!("{shape:016x}{}", self.fingerprint)
     }
+
+    /// Whether a record with this `schema_key` has this schema.
+    pub fn is_named_by(&self, schema_key: &str) -> bool {
+        schema_key.get(16..) == Some(&self.fingerprint)
+    }
 }
 
 fn envelope(record: &str, payload: &[Json]) -> Json {
@@ -71,7 +76,8 @@ fn envelope(record: &str, payload: &[Json]) -> Json {
     ]})
 }
 
-fn payload_fields(layout: &Layout) -> Vec<Json> {
+/// As the schema has them, in the layout's order.
+pub fn payload_fields(layout: &Layout) -> Vec<Json> {
     let fields = layout.fields.iter().zip(field_names(&layout.fields));
     fields
         .enumerate()

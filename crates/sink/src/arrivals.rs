@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use skidway_core::stored::Unreadable;
 use skidway_core::{
-    ByPartition, Class, FIRST_STREAMED_ORDINAL, Fault, Field, Generations, Layout, Millis, Mode,
-    Offsets, Record, Style, Writer,
+    ByPartition, FIRST_STREAMED_ORDINAL, Fault, Field, Generations, Layout, Millis, Mode, Offsets,
+    Record, Style,
 };
-use skidway_envelope::{Envelope, Malformed, Operation as Change, Schemas};
+use skidway_envelope::{Malformed, Operation as Change};
 use skidway_warehouse::{Cell, Dialect, Operation, TableSpec, Tail};
 
 use crate::cells::{cell, widened};
@@ -17,6 +16,7 @@ use crate::dataflow;
 use crate::lineage::{added_fields, descendant};
 use crate::plan::Plan;
 use crate::records::position;
+use crate::screening::{OTHER_SCHEMA, SchemaCache, garbage, screen};
 
 pub(crate) enum Verdict<'a> {
     Stage(Vec<Cell<'a>>),
@@ -39,8 +39,7 @@ pub(crate) struct Arrivals<'a> {
     pub loaded_below: Offsets,
     /// The index of each of the spec's columns, by its folded name.
     indexes: HashMap<String, usize>,
-    /// By layout, which tenants share.
-    schemas: HashMap<*const Layout, Schemas>,
+    schemas: SchemaCache,
     /// By member and shape number. Made on first use, as most tenants have no row in a load.
     conversions: HashMap<(usize, u64), Arc<Conversion<'a>>>,
 }
@@ -97,30 +96,16 @@ impl<'a> Arrivals<'a> {
     where
         'a: 'r,
     {
-        let topic = &self.plan.topic;
-        let garbage = |why: Malformed| {
-            let cause = format!("a record in {topic} is not an envelope: {why}");
-            Fault::record("not_an_envelope", cause, "Let nothing but Skidway write to the topic.")
-        };
-        let writer =
-            Writer::parse(record.header.unwrap_or_default()).map_err(|error| match error {
-                Unreadable::TooNew(_) => error.fault(Class::Table, &format!("a record in {topic}")),
-                Unreadable::Damaged => garbage(Malformed("it lacks Skidway's header")),
-            })?;
-        let envelope = Envelope::decode(record.value.unwrap_or_default()).map_err(garbage)?;
-        if !self.generations.at(partition).admit(writer) {
+        let plan = self.plan;
+        let garbage = |why| garbage(plan, why);
+        let Some((index, envelope)) = screen(plan, self.generations.at(partition), record)? else {
             return Ok(Verdict::Drop);
-        }
-
-        let wanted = [writer.source, envelope.database, envelope.table];
-        let found = self.plan.members.binary_search_by(|member| member.origin.parts().cmp(&wanted));
-        let Ok(index) = found else { return Ok(Verdict::Drop) };
+        };
         let member = &self.plan.members[index];
         let is_of_earlier_shape = envelope.shape < member.shapes[0].number;
         let is_below_floor = is_of_earlier_shape || Some(envelope.sort_key) < member.floor;
         let is_delete = envelope.operation == Change::Delete;
         match self.spec.mode {
-            _ if envelope.shape <= member.purged_through => return Ok(Verdict::Drop),
             Mode::Merge if is_below_floor => return Ok(Verdict::Drop),
             Mode::SkipDeletes if is_delete => return Ok(Verdict::Drop),
             // The kept row has followed changes of its columns that this record cannot.
@@ -135,7 +120,7 @@ impl<'a> Arrivals<'a> {
             return Ok(if is_of_earlier_shape { Verdict::Drop } else { Verdict::Reread });
         };
         if envelope.schema_key != conversion.schema_key {
-            return Err(garbage(Malformed("its schema is not the one that its shape has")));
+            return Err(garbage(OTHER_SCHEMA));
         }
 
         // Without a key, only copies make up the current rows.
@@ -239,13 +224,9 @@ impl<'a> Arrivals<'a> {
             let origin = member.origin.parts();
             template.splice(template.len() - origin.len().., origin.map(Cell::text));
         }
-        let schemas = self
-            .schemas
-            .entry(Arc::as_ptr(&shape.layout))
-            .or_insert_with(|| Schemas::new(&self.plan.route.target, &shape.layout));
         let conversion = Arc::new(Conversion {
             layout: &shape.layout,
-            schema_key: schemas.schema_key(number),
+            schema_key: self.schemas.of(self.plan, shape).schema_key(number),
             columns: shape.layout.fields.iter().map(|field| column_of(field, number)).collect(),
             template,
         });

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use skidway_core::control::Account;
-use skidway_core::stored::{self, Unreadable};
 use skidway_core::{Backoff, Class, Fault, Millis, Mode, Signal};
-use skidway_warehouse::{Claim, Dialect, Part, Place, Survey, mode_changed};
+use skidway_warehouse::{Claim, Part, Place};
 
+use crate::books::Site;
 use crate::budget::Delay;
 use crate::plan::{Marks, Plan};
 use crate::reading::Reading;
@@ -20,6 +20,8 @@ pub(crate) struct Feed {
     /// None until the warehouse has been looked at, and when it must be again.
     pub place: Option<Place>,
     pub progress: Progress,
+    /// Whether the last look found any, true or not.
+    pub has_stored_progress: bool,
     /// None until the topic is followed, and while the table is paused: its data waits in Kafka.
     pub reading: Option<Reading>,
     pub pause: Option<Pause>,
@@ -59,6 +61,7 @@ impl Feed {
         Self {
             place: None,
             progress: Progress::default(),
+            has_stored_progress: false,
             reading: None,
             pause: None,
             delay: None,
@@ -156,38 +159,15 @@ impl Feed {
     pub fn believe(
         &mut self,
         plan: &Plan,
-        stored: Option<&String>,
-        survey: &mut Survey,
-        dialect: &dyn Dialect,
+        site: Result<Site, Fault>,
         bus: &mut dyn Bus,
     ) -> Result<bool, Fault> {
-        let (topic, mode) = (&plan.topic, plan.writing.mode);
+        let topic = &plan.topic;
         let was_placed = self.place.take().is_some_and(|place| place.has(Part::Rows));
-        let stored = match stored.map(|text| stored::decode::<Progress>(text.as_bytes())) {
-            Some(Err(too_new @ Unreadable::TooNew(_))) => {
-                let what = format!("the progress of table {}", plan.route.target);
-                return Err(too_new.fault(Class::Table, &what));
-            }
-            decoded => decoded.and_then(Result::ok),
-        };
-        let spent = [stored.as_ref().and_then(|it| it.handover), self.account.spent_handover];
-        if let Some(handover) = plan.handover.as_ref().filter(|it| !spent.contains(&Some(it.time)))
-        {
-            survey.hand_over(dialect, plan.occupant(), &handover.identity);
-        }
-        let place = survey.place(dialect, plan.occupant(), stored.as_ref().map(|it| &it.tables));
-        let place = place.map_err(|fault| plan.as_awaiting_adoption(fault))?;
-        let needs_log = |progress: &Progress| mode == Mode::Append || progress.log.has_unmerged();
-        let progress = stored.filter(|progress| {
-            place.is_as_loaded(Part::Rows)
-                && (place.is_as_loaded(Part::Log) || !needs_log(progress))
-        });
-        // A table that equals its source can start to keep deleted rows, but not the reverse.
-        if progress.as_ref().is_some_and(|it| it.mode != mode && it.mode != Mode::Merge) {
-            return Err(mode_changed(&place.names.visible, mode));
-        }
+        let Site { place, progress, has_stored_progress } = site?;
+        self.has_stored_progress = has_stored_progress;
         let is_ordered = plan.new_replay(&self.progress).is_some();
-        let progress = progress.unwrap_or_default().obeying(plan);
+        let progress = progress.obeying(plan);
         let is_new = progress != self.progress;
         if is_new {
             if was_placed {

@@ -29,7 +29,17 @@ pub(crate) struct SetAside {
 }
 
 impl SetAside {
-    fn refuse(&mut self, position: i64, record: Record<'_>, is_new: bool, fault: Fault) {
+    /// An error that is not about the record alone is passed on.
+    pub fn refuse(
+        &mut self,
+        position: i64,
+        record: Record<'_>,
+        is_new: bool,
+        fault: Fault,
+    ) -> Result<(), Fault> {
+        if fault.class != Class::Record {
+            return Err(fault);
+        }
         // A flood of bad records has few reasons.
         let last = self.refused.last_key_value().map(|(_, last)| last);
         let fault =
@@ -37,6 +47,7 @@ impl SetAside {
         if self.refused.insert(position, fault).is_none() && is_new {
             *self.counts.entry(origin_of(record.key)).or_default() += 1;
         }
+        Ok(())
     }
 }
 
@@ -115,14 +126,11 @@ impl<'a> Pass<'a> {
                             record,
                             is_new,
                             Fault { cause, ..fault.clone() },
-                        );
+                        )?;
                     }
                     (Ok(Verdict::Drop | Verdict::Refused), _) => {}
                     (Ok(Verdict::Reread), _) => drop(self.set_aside.superseded.insert(position)),
-                    (Err(fault), _) if fault.class == Class::Record => {
-                        self.set_aside.refuse(position, record, is_new, fault)
-                    }
-                    (Err(fault), _) => return Err(fault),
+                    (Err(fault), _) => self.set_aside.refuse(position, record, is_new, fault)?,
                 }
                 Ok(())
             })

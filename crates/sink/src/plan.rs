@@ -45,7 +45,8 @@ pub(crate) struct Plan {
     pub steering: Steering,
     pub handover: Option<Handover>,
     pub marks: Marks,
-    spec: Result<TableSpec, Conflict>,
+    /// None for files, each of which has its own schema.
+    spec: Option<Result<TableSpec, Conflict>>,
     unreadable: Option<Unreadable>,
 }
 
@@ -73,7 +74,7 @@ struct Candidate<'a> {
 pub(crate) fn plans<'p>(
     ledger: &Ledger,
     settings: &Settings,
-    dialect: &dyn Dialect,
+    dialect: Option<&dyn Dialect>,
     loaded: impl Fn(&str) -> Option<&'p Progress>,
 ) -> Vec<Arc<Plan>> {
     let mut by_target: BTreeMap<&Target, Vec<_>> = BTreeMap::new();
@@ -103,7 +104,7 @@ pub(crate) fn plans<'p>(
         Some((rank, Plan::new(candidates, loaded, steering, settings, dialect, &marks)?))
     };
     let mut plans: Vec<_> = by_target.into_values().filter_map(plan).collect();
-    plans.sort_by_key(|(rank, _)| *rank);
+    plans.sort_by(|(rank, plan), (other, rival)| (rank, &plan.owner).cmp(&(other, &rival.owner)));
     plans.into_iter().map(|(_, plan)| Arc::new(plan)).collect()
 }
 
@@ -136,7 +137,7 @@ impl Plan {
         loaded: Option<&Progress>,
         steering: Steering,
         settings: &Settings,
-        dialect: &dyn Dialect,
+        dialect: Option<&dyn Dialect>,
         marks: &Marks,
     ) -> Option<Self> {
         let leader = &candidates[0];
@@ -191,9 +192,10 @@ impl Plan {
             return None;
         }
         let stored = loaded.and_then(|it| it.joined.as_ref()).filter(|_| route.fan_in);
-        let (spec, held) = match seat(&mut members, stored, dialect) {
-            Ok((union, held)) => (Ok(union.spec(route.fan_in, writing.mode)), held),
-            Err(conflict) => (Err(conflict), Vec::new()),
+        let (spec, held) = match dialect.map(|dialect| seat(&mut members, stored, dialect)) {
+            Some(Ok((union, held))) => (Some(Ok(union.spec(route.fan_in, writing.mode))), held),
+            Some(Err(conflict)) => (Some(Err(conflict)), Vec::new()),
+            None => (None, Vec::new()),
         };
         members.sort_by(|a, b| a.origin.cmp(&b.origin));
         Some(Self {
@@ -237,20 +239,12 @@ impl Plan {
         self.members.iter().any(|member| member.is_torn && member.is_replicated)
     }
 
-    /// Finds, from what is already known, a reason why a load would fail or do harm. If there is
-    /// none, gives the load's columns.
-    pub fn vet(&self, loaded: &Progress, dialect: &dyn Dialect) -> Result<TableSpec, Fault> {
+    /// Finds, from what is already known, a reason why a load would fail or do harm.
+    pub fn vet(&self, loaded: &Progress) -> Result<(), Fault> {
         if let Some(why) = &self.unreadable {
             return Err(
                 why.fault(Class::Table, &format!("a control record about {}", self.route.target))
             );
-        }
-        if !loaded.members.is_empty() && loaded.style != dialect.style() {
-            return Err(Fault::table(
-                "layout_changed",
-                format!("{} was written in the layout `{}`", self.route.target, loaded.style),
-                "Set `layout` back. Or rename or drop the table, and Skidway fills a new one.",
-            ));
         }
         self.hold(loaded).map_or(Ok(()), |hold| Err(hold.fault))?;
         match &loaded.members[..] {
@@ -262,7 +256,7 @@ impl Plan {
             {
                 Err(self.taken(&self.members[0].origin, &owner.origin))
             }
-            _ => self.spec(dialect, loaded),
+            _ => Ok(()),
         }
     }
 
@@ -316,8 +310,16 @@ impl Plan {
 
     /// The members' columns. A table keeps the partitioning that it was created with.
     pub fn spec(&self, dialect: &dyn Dialect, loaded: &Progress) -> Result<TableSpec, Fault> {
+        if !loaded.members.is_empty() && loaded.style != dialect.style() {
+            return Err(Fault::table(
+                "layout_changed",
+                format!("{} was written in the layout `{}`", self.route.target, loaded.style),
+                "Set `layout` back. Or rename or drop the table, and Skidway fills a new one.",
+            ));
+        }
         let target = &self.route.target;
-        let spec = self.spec.clone().map_err(|conflict| conflict.fault(&self.owner, target))?;
+        let spec = self.spec.clone().expect("a plan that is made with a dialect has columns");
+        let spec = spec.map_err(|conflict| conflict.fault(&self.owner, target))?;
         vet_mode(&self.members[0].current().layout, spec.mode).map_err(|why| {
             let fix =
                 "Name its columns under a rule's `key`, or give it `mode: merge` or `append`.";

@@ -28,7 +28,7 @@ pub(crate) struct Scene<'a> {
     pub ledger: &'a Ledger,
     pub plans: &'a [Arc<Plan>],
     pub settings: &'a Settings,
-    pub dialect: &'a dyn Dialect,
+    pub dialect: Option<&'a dyn Dialect>,
     pub awaiting_copy: &'a HashSet<Origin>,
     pub feeds: &'a HashMap<String, Feed>,
     /// The topics that were due, and could not be read in time.
@@ -253,8 +253,8 @@ pub(crate) fn trouble(
 }
 
 /// What a user should know of a table that is otherwise healthy.
-pub(crate) fn note(feed: &Feed, plan: &Plan, dialect: &dyn Dialect) -> Option<String> {
-    let is_misplaced = has_partitions(dialect)
+pub(crate) fn note(feed: &Feed, plan: &Plan, dialect: Option<&dyn Dialect>) -> Option<String> {
+    let is_misplaced = dialect.is_some_and(has_partitions)
         && !feed.progress.members.is_empty()
         && feed.progress.partitioning != plan.writing.partition_by;
     let misplaced = "it keeps the partitions that it was created with. Drop it, and Skidway fills it \

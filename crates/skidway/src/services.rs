@@ -122,10 +122,10 @@ fn run_sink(
     board: &Board,
 ) -> Result<Vec<String>, Fault> {
     let _span = tracing::info_span!("sink", destination = name).entered();
-    let warehouse = crate::warehouses::open(config, name)?;
+    let depot = crate::warehouses::depot(config, name)?;
     let mut notifier =
         config.webhook.as_ref().map(|hook| Notifier::start(hook, &config.name, name));
-    let outcome = skidway_sink::run(config, name, &warehouse, finish, stop, &mut |bulletin| {
+    let outcome = skidway_sink::run(config, name, &depot, finish, stop, &mut |bulletin| {
         notifier.iter_mut().for_each(|notifier| notifier.tell(&bulletin));
         board.post_sink(name, bulletin);
     });

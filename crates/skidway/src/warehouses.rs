@@ -7,16 +7,30 @@ use skidway_config::{Config, Store};
 use skidway_core::Fault;
 use skidway_duckdb::Duckdb;
 use skidway_extractor::Ask;
+use skidway_files::Files;
 use skidway_snowflake::Snowflake;
-use skidway_warehouse::{Purpose, Warehouse};
+use skidway_warehouse::{Depot, Purpose, Warehouse};
 
 /// Connects to nothing, and reads no secret.
-pub fn open(config: &Config, destination: &str) -> Result<Arc<dyn Warehouse>, Fault> {
-    Ok(match config.destinations[destination].store() {
+pub fn depot(config: &Config, destination: &str) -> Result<Depot, Fault> {
+    Ok(Depot::Warehouse(match config.destinations[destination].store() {
         Store::Duckdb(duckdb) => Arc::new(Duckdb::new(duckdb)),
         Store::Bigquery(bigquery) => Arc::new(Bigquery::new(bigquery, &config.name)?),
         Store::Snowflake(snowflake) => Arc::new(Snowflake::new(snowflake, &config.name)?),
-    })
+        Store::Files(files) => return Ok(Depot::Bucket(Arc::new(Files::new(files)?))),
+    }))
+}
+
+/// For a command that needs SQL.
+pub fn open(config: &Config, destination: &str) -> Result<Arc<dyn Warehouse>, Fault> {
+    match depot(config, destination)? {
+        Depot::Warehouse(warehouse) => Ok(warehouse),
+        Depot::Bucket(_) => Err(Fault::fatal(
+            "not_a_warehouse",
+            format!("the destination {destination} has files, and this command needs tables"),
+            "Use it on a warehouse.",
+        )),
+    }
 }
 
 /// How a source's `databases` query is run on a destination.

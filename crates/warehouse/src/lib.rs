@@ -6,6 +6,7 @@
 mod adoption;
 pub mod audit;
 mod bookkeeping;
+mod bucket;
 mod cell;
 mod dialect;
 mod evolution;
@@ -22,6 +23,7 @@ mod trial;
 
 pub use adoption::Fit;
 pub use bookkeeping::{Books, Claim, StatusRow, completeness_query, status_table};
+pub use bucket::{Bucket, Depot, Packing};
 pub use cell::{Cell, Staged};
 pub use dialect::{Dialect, NewTable, Role};
 pub use evolution::Reshape;

@@ -9,7 +9,7 @@ use crate::{Dialect, Role};
 
 const OWN_PREFIX: &str = "_skidway";
 
-/// A table as the warehouse names it.
+/// A table as the warehouse names it. A bucket's folder has no schema.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PhysicalName {
     pub schema: String,
@@ -28,7 +28,10 @@ impl PhysicalName {
 
 impl fmt::Display for PhysicalName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.schema, self.table)
+        match self.schema.is_empty() {
+            true => f.write_str(&self.table),
+            false => write!(f, "{}.{}", self.schema, self.table),
+        }
     }
 }
 

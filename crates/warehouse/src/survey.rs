@@ -64,6 +64,19 @@ pub struct Place {
 }
 
 impl Place {
+    /// In a [`crate::Bucket`].
+    pub fn of_folder(folder: &str, is_loaded: bool) -> Self {
+        let name = PhysicalName { schema: String::new(), table: folder.to_owned() };
+        Self {
+            names: Names { visible: name.clone(), rows: name.clone(), log: name },
+            has_schema: true,
+            has_view: is_loaded,
+            is_handed_over: false,
+            identities: Identities::new(),
+            tables: Vec::from_iter(is_loaded.then_some((Part::Rows, true))),
+        }
+    }
+
     pub fn has(&self, part: Part) -> bool {
         self.tables.iter().any(|(found, _)| *found == part)
     }

@@ -1,6 +1,6 @@
 {{- $config := .Values.config -}}
 {{- $_ := required "set config.kafka.brokers: see values.yaml for an example" $config.kafka -}}
-{{- with regexFind "\"([a-z.]*[._](password|secret)|ssl.key.pem|password|private_key|private_key_passphrase|client_secret|credentials|token|mask_key)\":([^\"{n]|\"[^$\"]|\"\\$[^{])" (omit $config "rules" | toJson) }}
+{{- with regexFind "\"([a-z.]*[._](password|secret)|ssl.key.pem|password|private_key|private_key_passphrase|client_secret|secret_access_key|account_key|credentials|token|mask_key)\":([^\"{n]|\"[^$\"]|\"\\$[^{])" (omit $config "rules" | toJson) }}
 {{- fail (printf "a %s is written in config, which goes into a ConfigMap: put it in a Secret, and write { file: /secrets/NAME/KEY }" (regexFind "\"[^\"]+\"" .)) }}
 {{- end }}
 {{- if regexMatch "^\"[^$]" (dig "webhook" "url" nil $config | toJson) }}

@@ -22,13 +22,13 @@ pub fn register(suite: &mut Suite, kinds: &[Kind]) -> Result<()> {
 }
 
 /// The destinations for which the environment names an account.
-pub fn live_kinds() -> Result<Vec<Kind>> {
+pub fn live_kinds(has_bucket: bool) -> Result<Vec<Kind>> {
     let mut kinds = Vec::new();
     for kind in Kind::ALL {
         kinds.extend(live::destination(kind)?.map(|_| kind));
     }
     ensure!(
-        !kinds.is_empty(),
+        has_bucket || !kinds.is_empty(),
         "set SKIDWAY_LIVE_BIGQUERY_PROJECT or SKIDWAY_LIVE_SNOWFLAKE_ACCOUNT: see docs/testing.md"
     );
     Ok(kinds)

@@ -178,6 +178,11 @@ fn mistakes_in_values_are_named(scenario: &mut Scenario) -> Result<()> {
         ("config.destinations.bq.mode=upsert", "mode"),
         ("sinks.bigquery.replicas=2", "sinks.bigquery is not one of"),
         ("config.destinations.local.duckdb.path=w.duckdb", "must start with /data/"),
+        ("config.destinations.lake.files.path=/lake", "is on no volume"),
+        (
+            "config.destinations.lake.files.path=s3://b,config.destinations.lake.files.secret_access_key=hunter2",
+            "put it in a Secret",
+        ),
         ("config.webhook.url=u,config.webhook.token=hunter2", "put it in a Secret"),
         ("config.webhook.url=https://hooks/hunter2", "put it in a Secret"),
         ("config.schema_registry.url=u,config.schema_registry.password=1234", "put it in a Secret"),

@@ -1,5 +1,6 @@
 //! One table's load, which runs on a thread of its own: its columns, its rows, then its floors.
 
+mod files;
 mod log;
 mod replay;
 mod tables;
@@ -9,7 +10,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use skidway_core::{ByPartition, Fault, Generations, Millis, Mode, Origin, Signal, Usage};
-use skidway_warehouse::{Claim, Floor, Loader, Part, Place, Purpose, Session, Warehouse};
+use skidway_warehouse::{Claim, Depot, Floor, Loader, Part, Place, Purpose, Session, Warehouse};
 
 use crate::Progress;
 use crate::arrivals::Arrivals;
@@ -23,7 +24,7 @@ use crate::task::Task;
 
 /// What the loads that start together have in common.
 pub(crate) struct Shared {
-    pub warehouse: Arc<dyn Warehouse>,
+    pub depot: Depot,
     pub destination: String,
     pub merge_bytes: Option<usize>,
     /// The schemas that one of them has created.
@@ -73,38 +74,43 @@ pub(crate) struct Loaded {
 
 impl Job {
     pub fn run(self) -> Outcome {
-        let name = self.place.names.visible.to_string();
-        let purpose = Purpose::new(&self.shared.destination, &self.plan.topic, name);
         let (mut has_stopped_strays, mut load_usage, mut merge_usage) = Default::default();
-        let session = match self.lost.is_raised() {
-            true => Err(Claim::lost(&self.place.names.visible)),
-            false => self.shared.warehouse.connect(&purpose),
-        };
-        let result = session.and_then(|mut session| {
+        let mut load = |warehouse: &dyn Warehouse| {
+            let name = self.place.names.visible.to_string();
+            let purpose = Purpose::new(&self.shared.destination, &self.plan.topic, name);
+            let mut session = warehouse.connect(&purpose)?;
             let mut before_merge = None;
             let strays = if self.may_have_strays { session.stop_strays() } else { Ok(()) };
             has_stopped_strays = strays.is_ok();
-            let result = strays.and_then(|()| self.load(&mut *session, &mut before_merge));
+            let result =
+                strays.and_then(|()| self.load(warehouse, &mut *session, &mut before_merge));
             (load_usage, merge_usage) = match (before_merge, session.take_usage()) {
                 (Some(before), rest) => (before, rest),
                 (None, all) => (all, Usage::default()),
             };
             result
-        });
+        };
+        let result = match &self.shared.depot {
+            _ if self.lost.is_raised() => Err(Claim::lost(&self.place.names.visible)),
+            Depot::Warehouse(warehouse) => load(&**warehouse),
+            Depot::Bucket(bucket) => self.write_files(&**bucket),
+        };
         Outcome { job: self, result, has_stopped_strays, load_usage, merge_usage }
     }
 
     fn load(
         &self,
+        warehouse: &dyn Warehouse,
         session: &mut dyn Session,
         before_merge: &mut Option<Usage>,
     ) -> Result<Loaded, Fault> {
         let (plan, task, now) = (&*self.plan, &self.task, self.shared.now);
-        let dialect = &*self.shared.warehouse.dialect();
+        let dialect = &*warehouse.dialect();
         // The plan may have come while another load was under way, and so not have been vetted.
-        let spec = plan.vet(&self.loaded, dialect)?;
+        plan.vet(&self.loaded)?;
+        let spec = plan.spec(dialect, &self.loaded)?;
         let is_append = spec.mode == Mode::Append;
-        self.make_way(session, dialect)?;
+        self.make_way(warehouse, session)?;
 
         let names = &self.place.names;
         let mut loader = Loader::new(session, dialect, names, &spec, self.claim.as_ref(), now);
@@ -128,7 +134,7 @@ impl Job {
         let is_empty = !self.place.has(Part::Rows)
             || (task.merges && self.loaded.is_gathering && loader.is_empty()?);
 
-        let row_bytes = self.shared.warehouse.terms().row_bytes;
+        let row_bytes = warehouse.terms().row_bytes;
 
         let mut arrivals =
             Arrivals::new(plan, &spec, dialect, self.generations.clone(), row_bytes, now);
@@ -143,8 +149,7 @@ impl Job {
             }
             loader.apply_floors(if is_empty { &[] } else { &floors })?;
         }
-        progress.members = plan.members.iter().map(|member| self.advance(member)).collect();
-        progress.skipped = plan.skipped().into_iter().cloned().collect();
+        self.advance_members(&mut progress);
         if self.uses_log() && task.merges && !(is_append && self.rebuilds()) {
             *before_merge = is_append.then(|| loader.take_usage());
             self.merge_log(&mut loader, &mut progress, is_empty)?;
@@ -155,8 +160,23 @@ impl Job {
             loader.trim(through)?;
             progress.log.trimmed = through;
         }
+        (progress.is_gathering, progress.style) = (task.is_gathering, dialect.style());
+        Ok(self.conclude(progress, pass.finish(), reshaping.copies))
+    }
 
-        let (rows, generations, set_aside) = pass.finish();
+    fn advance_members(&self, progress: &mut Progress) {
+        progress.members = self.plan.members.iter().map(|member| self.advance(member)).collect();
+        progress.skipped = self.plan.skipped().into_iter().cloned().collect();
+    }
+
+    /// Moves the progress past the records, given what became of them.
+    fn conclude(
+        &self,
+        mut progress: Progress,
+        (rows, generations, set_aside): (u64, ByPartition<Generations>, SetAside),
+        copies: Vec<&Origin>,
+    ) -> Loaded {
+        let (plan, task) = (&*self.plan, &self.task);
         // With no watermark there was nothing to read.
         if !plan.lives.is_empty() {
             progress.offset = task.offsets.iter().map(|offsets| offsets.end).collect();
@@ -165,11 +185,10 @@ impl Job {
         progress.count_letters(&set_aside.counts);
         progress.replaying.take_if(|_| self.ends_replay());
         progress.replaying.iter_mut().for_each(|replaying| replaying.is_whole &= !self.has_gap);
-        (progress.mode, progress.is_gathering) = (spec.mode, task.is_gathering);
-        progress.style = dialect.style();
+        progress.mode = plan.writing.mode;
         progress.handover = plan.handover.as_ref().map(|handover| handover.time);
-        let copies = reshaping.copies.into_iter().chain(self.lacking_rows()).cloned().collect();
-        Ok(Loaded { progress, rows, set_aside, copies })
+        let copies = copies.into_iter().chain(self.lacking_rows()).cloned().collect();
+        Loaded { progress, rows, set_aside, copies }
     }
 
     /// The source tables that were streamed to be adopted, if this load began with no such table.

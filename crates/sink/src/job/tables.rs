@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::PoisonError;
 
 use skidway_core::{Fault, Mode, Origin, stored};
-use skidway_warehouse::{Books, Claim, Dialect, Loader, Part, Session, TableSpec, column_name};
+use skidway_warehouse::{
+    Books, Claim, Dialect, Loader, Part, Session, TableSpec, Warehouse, column_name,
+};
 
 use super::Job;
 use crate::Progress;
@@ -16,9 +18,10 @@ impl Job {
     /// Creates the schema, and forgets progress that is not true of these tables.
     pub(super) fn make_way(
         &self,
+        warehouse: &dyn Warehouse,
         session: &mut dyn Session,
-        dialect: &dyn Dialect,
     ) -> Result<(), Fault> {
+        let dialect = &*warehouse.dialect();
         if !self.place.has_schema {
             let schema = &self.place.names.rows.schema;
             let mut created =
@@ -28,7 +31,7 @@ impl Job {
                 created.insert(schema.clone());
             }
         } else if !self.place.has(Part::Rows) {
-            self.shared.warehouse.vet_schema(&self.place.names.rows.schema)?;
+            warehouse.vet_schema(&self.place.names.rows.schema)?;
         }
         let (mut books, topic) = (Books { session, dialect }, &self.plan.topic);
         // DDL cannot carry the claim as DML does.

@@ -3,13 +3,12 @@
 mod kafka;
 mod workers;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use skidway_config::Config;
 use skidway_core::control::Control;
 use skidway_core::{Backoff, Class, Fault, Signal, now, supervise};
-use skidway_warehouse::Warehouse;
+use skidway_warehouse::Depot;
 
 use self::kafka::KafkaBus;
 use self::workers::Workers;
@@ -40,17 +39,16 @@ pub enum Finish {
 pub fn run(
     config: &Config,
     destination: &str,
-    warehouse: &Arc<dyn Warehouse>,
+    depot: &Depot,
     finish: &Finish,
     stop: &Signal,
     show: &mut dyn FnMut(Bulletin),
 ) -> Result<Vec<String>, Fault> {
     supervise(stop, || {
-        let (settings, is_service) =
-            (Settings::new(config, destination), warehouse.terms().is_service);
+        let (settings, is_service) = (Settings::new(config, destination), depot.terms().is_service);
         let bus = KafkaBus::connect(config, destination, is_service)?;
         let workers = Workers::start(settings.destination.parallel(), !is_service);
-        let sink = Sink::new(settings.clone(), Arc::clone(warehouse));
+        let sink = Sink::new(settings.clone(), depot.clone());
         tracing::info!("sink started");
         Service { settings, is_service, workers, sink, bus, finish, stop, show }.run()
     })

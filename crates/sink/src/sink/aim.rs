@@ -1,11 +1,9 @@
 //! The start of a round: which topics are this sink's, which are due, and what the warehouse has.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 use std::time::Duration;
 
 use skidway_core::{Backoff, Fault, Millis};
-use skidway_warehouse::{Books, Claim, Session, Survey};
 
 use super::Sink;
 use crate::Bus;
@@ -29,9 +27,9 @@ impl Sink {
         self.mark_due(now, is_urgent);
 
         let needs_a_look = |feed: &Feed| feed.place.is_none() && !feed.is_resting(now);
-        if self.warehouse.may_have_changed() || self.feeds.values().any(needs_a_look) {
-            let has_looked = self.look_at_warehouse(bus, now)?.is_some();
-            self.session = None;
+        if self.depot.may_have_changed() || self.feeds.values().any(needs_a_look) {
+            let has_looked = self.look_at_warehouse(bus, now)?;
+            self.keeper = None;
             if !has_looked {
                 return self.hold_full_spools(bus);
             }
@@ -44,7 +42,7 @@ impl Sink {
 
     fn make_plans(&mut self) {
         let loaded = |topic: &str| self.feeds.get(topic).map(|feed| &feed.progress);
-        self.plans = plans(&self.ledger, &self.settings, &*self.dialect, loaded);
+        self.plans = plans(&self.ledger, &self.settings, self.dialect.as_deref(), loaded);
     }
 
     /// Gains and loses feeds. A lost one's running job goes on, until its new owner's claim stops it.
@@ -105,26 +103,26 @@ impl Sink {
     }
 
     /// Claims the topics, and brings every idle feed in line with what the warehouse then holds.
-    /// Returns each topic's stored progress, or None if the warehouse cannot be used.
+    /// False if the warehouse cannot be used.
     pub(super) fn look_at_warehouse(
         &mut self,
         bus: &mut dyn Bus,
         now: Millis,
-    ) -> Result<Option<HashMap<String, String>>, Fault> {
-        let Some((mut survey, stored)) =
-            self.keep_books(now, |sink, session| sink.survey(session, now))?
-        else {
-            return Ok(None);
-        };
-        if survey.status_is_new {
+    ) -> Result<bool, Fault> {
+        let findings = self.keep_books(now, |sink, keeper| {
+            let mut feeds = HashMap::<_, _>::from_iter(&mut sink.feeds);
+            let ours = sink.plans.iter().filter_map(|it| Some((&**it, feeds.remove(&it.topic)?)));
+            keeper.survey(ours.collect(), now)
+        })?;
+        let Some(mut findings) = findings else { return Ok(false) };
+        if findings.is_status_lost {
             self.status_written = None;
         }
         let mut has_new_progress = false;
         for plan in &self.plans {
-            let idle = self.feeds.get_mut(&plan.topic).filter(|feed| feed.loading.is_none());
-            let Some(feed) = idle else { continue };
-
-            match feed.believe(plan, stored.get(&plan.topic), &mut survey, &*self.dialect, bus) {
+            let found = self.feeds.get_mut(&plan.topic).zip(findings.sites.remove(&plan.topic));
+            let Some((feed, site)) = found else { continue };
+            match feed.believe(plan, site, bus) {
                 Err(fault) if !feed.is_resting(now) => {
                     feed.contain(&plan.topic, fault, bus, now)?
                 }
@@ -135,45 +133,7 @@ impl Sink {
         if has_new_progress {
             self.make_plans();
         }
-        Ok(Some(stored))
-    }
-
-    fn survey(
-        &mut self,
-        session: &mut dyn Session,
-        now: Millis,
-    ) -> Result<(Survey, HashMap<String, String>), Fault> {
-        let ours = self.plans.iter().filter(|plan| self.feeds.contains_key(&plan.topic));
-        let dialect = Arc::clone(&self.dialect);
-        let targets = ours.map(|plan| &plan.route.target);
-        let survey = Survey::take(session, &*dialect, self.terms.is_service, targets)?;
-        let mut books = Books { session, dialect: &*dialect };
-        if self.terms.is_service {
-            self.claim(&mut books, now)?;
-        }
-        // Only now, when no predecessor can start to change it.
-        Ok((survey, books.read_progress()?))
-    }
-
-    fn claim(&mut self, books: &mut Books<'_>, now: Millis) -> Result<(), Fault> {
-        let needs_one =
-            |(_, feed): &(&String, &mut Feed)| feed.claim.is_none() && feed.loading.is_none();
-        let unclaimed: Vec<_> = self.feeds.iter_mut().filter(needs_one).collect();
-        if unclaimed.is_empty() {
-            return Ok(());
-        }
-        let highest = books.read_claims()?;
-        let claim = |(topic, _): &(&String, &mut Feed)| {
-            // The random part keeps two sinks that race from taking the same number.
-            let least = highest.get(*topic).map_or(0, |number| number + 1).max(now * 1000);
-            Claim { topic: (*topic).clone(), number: least + fastrand::u64(..1000) }
-        };
-        let claims: Vec<_> = unclaimed.iter().map(claim).collect();
-        books.write_claims(&claims)?;
-        for ((_, feed), claim) in unclaimed.into_iter().zip(claims) {
-            (feed.claim, feed.is_in_doubt, feed.may_have_strays) = (Some(claim), true, true);
-        }
-        Ok(())
+        Ok(true)
     }
 
     fn follow_topics(&mut self, bus: &mut dyn Bus, now: Millis) -> Result<(), Fault> {
@@ -183,7 +143,8 @@ impl Sink {
             let is_active = |feed: &&mut Feed| feed.place.is_some() && !feed.is_resting(now);
             let Some(feed) = self.feeds.get_mut(&plan.topic) else { continue };
             if feed.loading.is_none() && is_active(&&mut *feed) {
-                let vetted = plan.vet(&feed.progress, &*self.dialect);
+                let spec = || self.dialect.as_deref().map(|it| plan.spec(it, &feed.progress));
+                let vetted = plan.vet(&feed.progress).and_then(|()| spec().transpose());
                 if let Err(fault) =
                     vetted.and_then(|_| feed.start_reading(plan, bus, &mut self.requests, doubt))
                 {

@@ -25,17 +25,13 @@ impl Sink {
                 feed.pause.is_some() && feed.is_due && feed.has_read(plan) && feed.delay.is_none()
             })
         });
-        let stored = match has_work || is_probing {
-            true => self.look_at_warehouse(bus, now)?,
-            false => None,
-        };
-        let Some(stored) = stored else {
+        if !((has_work || is_probing) && self.look_at_warehouse(bus, now)?) {
             self.end_idle_ticks(false);
             return Ok(Vec::new());
-        };
+        }
 
         let shared = Arc::new(Shared {
-            warehouse: Arc::clone(&self.warehouse),
+            depot: self.depot.clone(),
             destination: self.settings.name.clone(),
             merge_bytes: self
                 .terms
@@ -54,7 +50,7 @@ impl Sink {
             let (records, generations) = reading.snapshot(&task.offsets);
             jobs.push(Job {
                 shared: Arc::clone(&shared),
-                has_stored_progress: stored.contains_key(&plan.topic),
+                has_stored_progress: feed.has_stored_progress,
                 plan,
                 task,
                 place: place.clone(),

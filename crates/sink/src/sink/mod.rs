@@ -11,9 +11,10 @@ use std::time::Duration;
 use skidway_core::{
     Address, Backoff, Class, Fault, Ledger, Millis, Offsets, Record, Spending, Usage,
 };
-use skidway_warehouse::{Dialect, Purpose, Session, StatusRow, Terms, Warehouse};
+use skidway_warehouse::{Depot, Dialect, StatusRow, Terms};
 
 use crate::Settings;
+use crate::books::{self, Keeper};
 use crate::feed::Feed;
 use crate::job::{Job, Loaded};
 use crate::plan::{Marks, Plan};
@@ -30,8 +31,8 @@ pub use bulletin::{Bulletin, LoadVitals, TargetVitals};
 /// After an error from any of them, start a new sink: the warehouse has all that counts.
 pub struct Sink {
     settings: Settings,
-    warehouse: Arc<dyn Warehouse>,
-    dialect: Arc<dyn Dialect>,
+    depot: Depot,
+    dialect: Option<Arc<dyn Dialect>>,
     terms: Terms,
     ledger: Ledger,
     /// Every topic's, whichever sink has it.
@@ -48,8 +49,7 @@ pub struct Sink {
     read_error: Option<(Fault, bool)>,
     spill_file: SpillFile,
     bytes_in_memory: usize,
-    /// For Skidway's own tables. With DuckDB it keeps others out from survey to settlement.
-    session: Option<Box<dyn Session>>,
+    keeper: Option<Box<dyn Keeper>>,
     /// The key of the sink's reports, and what has been spent on Skidway's own tables under it.
     bookkeeping: Option<(Option<String>, Spending)>,
     jobs_running: usize,
@@ -70,8 +70,8 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn new(settings: Settings, warehouse: Arc<dyn Warehouse>) -> Self {
-        let terms = warehouse.terms();
+    pub fn new(settings: Settings, depot: Depot) -> Self {
+        let terms = depot.terms();
         let upload_at = terms.is_service.then_some(settings.destination.upload_at);
         let outage_backoff = match terms.is_service {
             true => Backoff::PROBE.at_least(Duration::ZERO, settings.destination.tick()),
@@ -80,8 +80,8 @@ impl Sink {
         };
         Self {
             settings,
-            dialect: warehouse.dialect(),
-            warehouse,
+            dialect: depot.dialect(),
+            depot,
             terms,
             ledger: Ledger::default(),
             plans: Vec::new(),
@@ -93,7 +93,7 @@ impl Sink {
             read_error: None,
             spill_file: SpillFile::default(),
             bytes_in_memory: 0,
-            session: None,
+            keeper: None,
             bookkeeping: None,
             jobs_running: 0,
             unsettled: Vec::new(),
@@ -187,19 +187,18 @@ impl Sink {
     fn keep_books<T>(
         &mut self,
         now: Millis,
-        work: impl FnOnce(&mut Self, &mut dyn Session) -> Result<T, Fault>,
+        work: impl FnOnce(&mut Self, &mut dyn Keeper) -> Result<T, Fault>,
     ) -> Result<Option<T>, Fault> {
         if self.outage.as_ref().is_some_and(|(_, retry_at)| now < *retry_at) {
             return Ok(None);
         }
-        let connect =
-            || self.warehouse.connect(&Purpose::new(&self.settings.name, "", "bookkeeping"));
-        let result = self.session.take().map_or_else(connect, Ok).and_then(|mut session| {
-            let result = work(self, &mut *session);
+        let open = || books::open(&self.depot, &self.settings);
+        let result = self.keeper.take().map_or_else(open, Ok).and_then(|mut keeper| {
+            let result = work(self, &mut *keeper);
             if let Some((_, spending)) = &mut self.bookkeeping {
-                spending.add(session.take_usage(), now);
+                spending.add(keeper.take_usage(), now);
             }
-            self.session = result.is_ok().then_some(session);
+            self.keeper = result.is_ok().then_some(keeper);
             result
         });
         match result {

@@ -37,7 +37,7 @@ impl Sink {
             ledger: &self.ledger,
             plans: &self.plans,
             settings: &self.settings,
-            dialect: &*self.dialect,
+            dialect: self.dialect.as_deref(),
             awaiting_copy: &self.requests.awaiting_copy,
             feeds: &self.feeds,
             behind: &self.goals,
@@ -62,7 +62,7 @@ impl Sink {
             let hold = plan.hold(&feed.progress);
             let report = TopicReport {
                 sources: (!feed.has_loaded(plan)).then(earlier),
-                note: crate::standing::note(feed, plan, &*self.dialect),
+                note: crate::standing::note(feed, plan, self.dialect.as_deref()),
                 replayed: feed
                     .progress
                     .replay_id

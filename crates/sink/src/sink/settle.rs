@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use skidway_core::{Class, Cost, Fault, Millis, Mode, Usage, stored};
-use skidway_warehouse::{Books, Session, StatusRow, Survey};
+use skidway_core::{Class, Cost, Fault, Millis, Usage};
 
 use super::Sink;
+use crate::books::{Keeper, timeless};
 use crate::feed::Feed;
 use crate::job::{Job, Outcome};
 use crate::reading::Reading;
@@ -104,15 +104,13 @@ impl Sink {
         }
         self.review();
         // Jobs that are about to end will bring a write of their own.
-        let is_awake =
-            self.session.is_some() && self.jobs_running == 0 && self.unsettled.is_empty();
+        let is_awake = self.keeper.is_some() && self.jobs_running == 0 && self.unsettled.is_empty();
         let is_due = std::mem::take(&mut self.is_status_due);
         let may_write = is_awake || is_due || (self.occasion.is_urgent && self.jobs_running == 0);
         if has_settled || (may_write && self.status_is_stale()) {
-            let has_looked = self.session.is_some();
-            self.keep_books(now, |sink, session| sink.write_status(session, has_looked, now))?;
+            self.keep_books(now, |sink, keeper| sink.write_status(keeper, now))?;
         }
-        self.session = None;
+        self.keeper = None;
         if self.outage.is_none() && (has_settled || is_awake) {
             self.outage_backoff.reset();
         }
@@ -126,40 +124,21 @@ impl Sink {
         Ok(())
     }
 
-    fn store_progress(&mut self, session: &mut dyn Session) -> Result<(), Fault> {
-        let dialect = Arc::clone(&self.dialect);
-        let mut books = Books { session, dialect: &*dialect };
-        let entries = self.unsettled.iter().map(|(job, loaded)| {
-            let claim = job.claim.as_ref().map(|claim| claim.number);
-            (job.plan.topic.as_str(), stored::encode(&loaded.progress), claim)
-        });
-        books.write_progress(&Vec::from_iter(entries))?;
-        // A statement whose claim is void changes nothing, and does not say so.
-        let claims = if self.terms.is_service { books.read_claims()? } else { Default::default() };
-
+    fn store_progress(&mut self, keeper: &mut dyn Keeper) -> Result<(), Fault> {
+        let void = keeper.store(&self.unsettled)?;
         let (mut tables, mut rows) = (0, 0);
         for (job, loaded) in std::mem::take(&mut self.unsettled) {
             let topic = &job.plan.topic;
             let Some(feed) = self.feeds.get_mut(topic) else { continue };
             feed.loading = None;
-            if claims.get(topic) != job.claim.as_ref().map(|claim| &claim.number) {
+            if void.contains(topic) {
                 tracing::info!(topic, "another sink has claimed the table; its load is void");
                 (feed.claim, feed.place, feed.is_due) = (None, None, true);
                 continue;
             }
             (tables, rows) = (tables + 1, rows + loaded.rows);
-            let drops_log =
-                job.uses_log() && job.task.merges && job.plan.writing.mode != Mode::Append;
             feed.account.rows_loaded += loaded.rows;
             feed.record(&job.plan, job.task.is_complete, loaded.progress);
-            // If this fails, the table's next load drops it.
-            if drops_log && let Err(fault) = books.drop_table(&job.place.names.log) {
-                tracing::warn!(
-                    topic,
-                    code = fault.code,
-                    "a merged backlog was left behind: {fault}"
-                );
-            }
         }
         let Usage { statements, bytes_billed, warehouse_millis, .. } =
             std::mem::take(&mut self.round_usage);
@@ -168,10 +147,7 @@ impl Sink {
         Ok(())
     }
 
-    /// Time passing is no reason to write: an idle pipeline costs the warehouse nothing.
     fn status_is_stale(&self) -> bool {
-        let timeless =
-            |row: &StatusRow| StatusRow { complete_through: None, boundary: None, ..row.clone() };
         let current = self.standings.iter().map(|standing| timeless(&standing.row));
         let written = self.status_written.as_ref();
         match written {
@@ -180,22 +156,9 @@ impl Sink {
         }
     }
 
-    fn write_status(
-        &mut self,
-        session: &mut dyn Session,
-        has_looked: bool,
-        now: Millis,
-    ) -> Result<(), Fault> {
-        if !has_looked {
-            // It makes the table, if that is missing.
-            Survey::take(session, &*self.dialect, self.terms.is_service, std::iter::empty())?;
-        }
+    fn write_status(&mut self, keeper: &mut dyn Keeper, now: Millis) -> Result<(), Fault> {
         let rows: Vec<_> = self.standings.iter().map(|standing| standing.row.clone()).collect();
-        let is_whole = !self.terms.is_service;
-        if is_whole || !rows.is_empty() {
-            let mut books = Books { session, dialect: &*self.dialect };
-            books.write_status(&self.settings.pipeline, &rows, is_whole, now)?;
-        }
+        keeper.write_status(&rows, self.status_written.as_deref(), now)?;
         self.status_written = Some(rows);
         Ok(())
     }

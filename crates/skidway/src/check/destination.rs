@@ -7,7 +7,8 @@ use skidway_config::Config;
 use skidway_core::{Finding, Kind};
 use skidway_duckdb::Duckdb;
 use skidway_extractor::CapturedTable;
-
+use skidway_files::Files;
+use skidway_sink::OWN_FOLDER;
 use skidway_warehouse::{Dialect, schema_name, trial_load};
 
 use super::tables::some_of;
@@ -24,6 +25,9 @@ pub fn check(
     schemas: &BTreeSet<String>,
     tables: &[CapturedTable],
 ) -> Vec<Finding> {
+    if let Some(files) = &config.destinations[name].files {
+        return check_bucket(files, tables);
+    }
     let warehouse = match warehouses::open(config, name) {
         Ok(warehouse) => warehouse,
         Err(fault) => return vec![fault.into()],
@@ -37,6 +41,15 @@ pub fn check(
     };
     findings.extend(ignored_partitions(config, &*dialect));
     findings.extend(some_of(misfits(config, name, &*dialect, tables)));
+    findings
+}
+
+fn check_bucket(files: &skidway_config::Files, tables: &[CapturedTable]) -> Vec<Finding> {
+    let mut findings =
+        Files::new(files).map_or_else(|fault| vec![fault.into()], |it| it.check(OWN_FOLDER));
+    let feeds = Feed::all(tables);
+    let taken = feeds.iter().flat_map(|feed| feed.outsiders.iter().map(|it| feed.taken(it).into()));
+    findings.extend(some_of(taken.collect()));
     findings
 }
 

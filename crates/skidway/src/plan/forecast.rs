@@ -1,16 +1,13 @@
 //! What a pipeline would make of the captured tables, in an empty Kafka and empty warehouses.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use skidway_config::{Config, Writing};
-use skidway_core::{Address, Fault, Mode, Origin, Partitioning, Target, Topics};
+use skidway_core::{Address, Fault, Mode, Origin, Partitioning, Topics};
 use skidway_extractor::CapturedTable;
-
-use skidway_warehouse::{Dialect, Names, Occupant, Part, TableSpec, Warehouse, script_for};
 
 use super::feed::{Conflicts, Feed};
 
@@ -48,6 +45,9 @@ pub struct DestinationPlan {
     pub name: String,
     pub schema: String,
     pub table: String,
+    /// For files: where they go. `schema` is then empty, and `table` is the folder's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     pub mode: Mode,
     pub flush_every_seconds: f64,
     /// These two are for `append` alone.
@@ -74,11 +74,17 @@ pub struct ColumnPlan {
     pub loss: Option<&'static str>,
 }
 
+/// One destination.
+pub trait Planner {
+    /// Ask once for each target, in order.
+    fn plan(&mut self, feed: &Feed<'_>, topic: &str) -> (DestinationPlan, Conflicts);
+}
+
 impl Forecast {
     pub fn new(
         config: &Config,
         tables: &[CapturedTable],
-        outlets: &mut [Outlet<'_>],
+        outlets: &mut [Box<dyn Planner + '_>],
         is_shown: impl Fn(&CapturedTable) -> bool,
         warnings: Vec<String>,
     ) -> Self {
@@ -143,6 +149,27 @@ impl TablePlan {
 }
 
 impl DestinationPlan {
+    /// With no columns yet.
+    pub fn new(name: &str, schema: String, table: String, writing: &Writing) -> Self {
+        let for_log = |time: Option<Duration>| {
+            time.filter(|_| writing.mode == Mode::Append).map(|time| time.as_secs_f64())
+        };
+        Self {
+            name: name.to_owned(),
+            schema,
+            table,
+            folder: None,
+            mode: writing.mode,
+            flush_every_seconds: writing.flush_every.as_secs_f64(),
+            merge_every_seconds: for_log(writing.merge_every),
+            keep_changes_seconds: for_log(writing.keep_changes),
+            partition_by: None,
+            paused: None,
+            columns: Vec::new(),
+            sql: Vec::new(),
+        }
+    }
+
     /// The first table that fits takes the columns and the SQL.
     fn hand_to(&mut self, conflict: Option<Fault>) -> Self {
         let rest = Self { columns: Vec::new(), sql: Vec::new(), ..self.clone() };
@@ -161,92 +188,13 @@ fn first_free_topic(mut candidates: Vec<String>, taken: &mut HashMap<String, Str
     candidates.swap_remove(free.unwrap_or(0))
 }
 
-/// One destination, and the names that have been given out in it.
-pub struct Outlet<'a> {
-    config: &'a Config,
-    name: &'a str,
-    dialect: Arc<dyn Dialect>,
-    is_service: bool,
-    /// Folded schemas and tables.
-    taken: HashSet<[String; 2]>,
-}
-
-impl<'a> Outlet<'a> {
-    pub fn new(config: &'a Config, name: &'a str, warehouse: &dyn Warehouse) -> Self {
-        let (dialect, is_service) = (warehouse.dialect(), warehouse.terms().is_service);
-        Self { config, name, dialect, is_service, taken: HashSet::new() }
-    }
-
-    /// How a target is written, and under which names. Ask once for each, in order.
-    pub fn site(&mut self, feed: &Feed<'_>) -> (Writing, Names) {
-        let CapturedTable { origin, route, .. } = feed.owner();
-        let writing = self.config.destinations[self.name].writing(&self.config.rules, origin);
-        let names = self.claim_names(&route.target, writing.mode);
-        (writing, names)
-    }
-
-    fn plan(&mut self, feed: &Feed<'_>, topic: &str) -> (DestinationPlan, Conflicts) {
-        let (writing, names) = self.site(feed);
-        let (route, dialect) = (&feed.owner().route, &*self.dialect);
-        let Writing { mode, flush_every, merge_every, keep_changes, .. } = writing;
-        let for_log = |time: Option<Duration>| {
-            time.filter(|_| mode == Mode::Append).map(|time| time.as_secs_f64())
-        };
-        let mut plan = DestinationPlan {
-            name: self.name.to_owned(),
-            schema: names.visible.schema.clone(),
-            table: names.visible.table.clone(),
-            mode,
-            flush_every_seconds: flush_every.as_secs_f64(),
-            merge_every_seconds: for_log(merge_every),
-            keep_changes_seconds: for_log(keep_changes),
-            partition_by: None,
-            paused: None,
-            columns: Vec::new(),
-            sql: Vec::new(),
-        };
-        let occupant = Occupant { target: &route.target, topic, mode };
-        let scripted = feed.spec(dialect, &writing).and_then(|(spec, conflicts)| {
-            plan.sql = script_for(dialect, occupant, &names, &spec, self.is_service)?;
-            plan.partition_by = writing.partition_by.filter(|_| spec.partition.is_some());
-            plan.columns = columns(dialect, &spec, feed);
-            Ok(conflicts)
-        });
-        plan.paused = scripted.as_ref().err().map(Fault::to_string);
-        (plan, scripted.unwrap_or_default())
-    }
-
-    fn claim_names(&mut self, target: &Target, mode: Mode) -> Names {
-        let folded = |Names { visible, rows, log }: &Names| {
-            [visible, rows, log].map(|it| [&it.schema, &it.table].map(|it| self.dialect.fold(it)))
-        };
-        let [own, replacement] = Names::candidates(&*self.dialect, target, mode);
-        let is_taken = folded(&own).iter().any(|name| self.taken.contains(name));
-        let names = if is_taken { replacement } else { own };
-        self.taken.extend(folded(&names));
-        names
-    }
-}
-
-fn columns(dialect: &dyn Dialect, spec: &TableSpec, feed: &Feed<'_>) -> Vec<ColumnPlan> {
-    let fields = feed.fields(dialect);
-    let column = |(index, (name, r#type)): (usize, (String, String))| ColumnPlan {
-        mysql_name: fields.get(&name).map(|field| field.mysql_name().to_owned()),
-        mysql_type: fields.get(&name).map(|field| field.mysql_type.clone()),
-        loss: fields.get(&name).and_then(|field| dialect.style().loss(field)),
-        name: dialect.spell(&name),
-        r#type,
-        key: spec.key.contains(&index),
-    };
-    spec.definitions(dialect, Part::Rows).into_iter().enumerate().map(column).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use skidway_core::{Route, TableName};
 
     use super::*;
     use crate::fixtures::{INT, config, layout};
+    use crate::plan::Outlet;
     use crate::warehouses;
 
     fn forecast(tables: &[[&str; 3]]) -> Vec<TablePlan> {
@@ -263,7 +211,7 @@ mod tests {
         };
         let outlet = Outlet::new(&config, "local", &*warehouses::open(&config, "local").unwrap());
         let tables: Vec<_> = tables.iter().map(captured).collect();
-        Forecast::new(&config, &tables, &mut [outlet], |_| true, Vec::new()).tables
+        Forecast::new(&config, &tables, &mut [Box::new(outlet)], |_| true, Vec::new()).tables
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 mod capture;
 mod feed;
+mod folders;
 mod forecast;
+mod outlet;
 mod render;
 
 use clap::Args;
@@ -14,7 +16,10 @@ use skidway_kafka::Cluster;
 
 pub use self::capture::Capture;
 pub use self::feed::Feed;
-pub use self::forecast::{Forecast, Outlet};
+use self::folders::Folders;
+pub use self::forecast::Forecast;
+use self::forecast::Planner;
+pub use self::outlet::Outlet;
 use crate::call::{Call, select};
 use crate::exit::Failure;
 use crate::{ledger, warehouses};
@@ -37,7 +42,10 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let destinations = select("destination", &config.destinations, &request.destination)?;
     let mut outlets = Vec::new();
     for name in destinations {
-        outlets.push(Outlet::new(config, name, &*warehouses::open(config, name)?));
+        outlets.push(match &config.destinations[name].files {
+            Some(files) => Box::new(Folders::new(config, name, files)) as Box<dyn Planner>,
+            None => Box::new(Outlet::new(config, name, &*warehouses::open(config, name)?)),
+        });
     }
     let ledger = Cluster::connect(config).and_then(|cluster| ledger::read(&cluster));
     let Capture { tables, warnings } = Capture::read(config, ledger.as_ref().ok())?;

@@ -74,6 +74,9 @@ fn writing(plan: &DestinationPlan) -> String {
     let time = |seconds: f64| {
         humantime::format_duration(Duration::from_millis((seconds * 1000.0).round() as u64))
     };
+    if let Some(folder) = &plan.folder {
+        return format!("{folder}, Avro files written every {}", time(plan.flush_every_seconds));
+    }
     let mut parts = vec![
         format!("{}.{}", plan.schema, plan.table),
         format!("mode {}", plan.mode),
@@ -115,7 +118,7 @@ fn details(plan: &DestinationPlan) -> String {
     let columns =
         table(&plan.columns.iter().map(row).collect::<Vec<_>>()) + &String::from_iter(losses);
     let sql = plan.sql.iter().map(|statement| format!("{statement};"));
-    let note = (plan.mode == Mode::Append).then(|| {
+    let note = (plan.mode == Mode::Append && plan.folder.is_none()).then(|| {
         let merge = if plan.merge_every_seconds.is_some() {
             ""
         } else {

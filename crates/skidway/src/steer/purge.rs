@@ -35,7 +35,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     };
     let tables = choose(&ledger, &request.tables, "that is dropped or excluded", has_left)?;
     let effect = format!(
-        "deletes the rows of these source tables from their targets, in every destination: {}",
+        "deletes the rows of these source tables from their targets, in every warehouse, and hides them by a floor in files: {}",
         tables.len()
     );
     if !request.yes {

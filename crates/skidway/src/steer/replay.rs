@@ -11,7 +11,7 @@ use skidway_core::{Address, Ledger, Millis, Offsets, Pattern, now};
 use skidway_kafka::{Cluster, Reader};
 
 use super::{Chosen, choose, open, report};
-use crate::call::{Call, select_one};
+use crate::call::{Call, only_one, select};
 use crate::exit::Failure;
 use crate::output::printable;
 use crate::status::summarize;
@@ -41,7 +41,10 @@ pub struct Request {
 }
 
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
-    let destination = select_one("destination", &call.config.destinations, &request.destination)?;
+    let destination = only_one(
+        "destination",
+        select("destination", &call.config.destinations, &request.destination)?,
+    )?;
     let since = request.from.as_deref().map_or(Ok(None), |text| parse_start(text, now()))?;
     let limit = request.timeout.as_deref().map(parse_duration).transpose()?;
     let (link, ledger) = open(call.config)?;

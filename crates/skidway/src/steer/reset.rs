@@ -6,7 +6,7 @@ use serde::Deserialize;
 use skidway_core::control::{Command, Control, State};
 
 use super::{open, report};
-use crate::call::{Call, select_one};
+use crate::call::{Call, only_one, select};
 use crate::exit::Failure;
 use crate::output::printable;
 
@@ -28,7 +28,7 @@ pub struct Request {
 }
 
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
-    let source = select_one("source", &call.config.sources, &request.source)?;
+    let source = only_one("source", select("source", &call.config.sources, &request.source)?)?;
     let command = request.to.as_deref().map_or(Ok(Command::Reset), parse_move)?;
     let (link, ledger) = open(call.config)?;
     let tables = ledger.tables().filter_map(|(origin, _, table)| {

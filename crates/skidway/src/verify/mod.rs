@@ -17,7 +17,7 @@ use skidway_verify::{Checked, Options, Pipeline};
 
 pub use self::render::render;
 use self::round::{Round, is_replicated};
-use crate::call::{Call, select};
+use crate::call::{Call, select, select_warehouses};
 use crate::exit::Failure;
 use crate::output::note;
 use crate::{steer, wait};
@@ -65,7 +65,7 @@ pub struct Report {
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let config = call.config;
     let sources = select("source", &config.sources, &request.source)?;
-    let destinations = select("destination", &config.destinations, &request.destination)?;
+    let destinations = select_warehouses(config, &request.destination)?;
     let round = Round {
         config,
         options: Options {

@@ -11,7 +11,7 @@ use skidway_verify::{Checked, Options, Pipeline};
 
 use super::Report;
 use super::round::{Round, is_replicated};
-use crate::call::{Call, select};
+use crate::call::{Call, select_warehouses};
 use crate::http::Board;
 use crate::output::Output;
 
@@ -40,8 +40,7 @@ struct Schedule<'a> {
 /// Nothing that goes wrong here ends the service.
 pub fn run(config: &Config, source: &str, board: &Board) {
     let Some(settings) = &config.sources[source].verify else { return };
-    let destinations =
-        select("destination", &config.destinations, &settings.destination).unwrap_or_default();
+    let destinations = select_warehouses(config, &settings.destination).unwrap_or_default();
     let (schedule, mut backoff) =
         (Schedule { config, source, settings, destinations }, Backoff::PROBE);
     while let Err(fault) = schedule.follow(board, &mut backoff)

@@ -1,0 +1,172 @@
+//! The books as files, two for each target.
+//!
+//! No claim fences a sink here. Every file that a load writes is true for good, and so is any
+//! progress that it stores, so a sink that has been replaced can only cause duplicates.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use skidway_core::stored::{self, Unreadable};
+use skidway_core::{Class, Fault, Millis, Usage};
+use skidway_warehouse::{Bucket, Place, StatusRow};
+
+use super::{Findings, Keeper, Site, progress_in, timeless};
+use crate::feed::Feed;
+use crate::files::{FLOORS, Holder, Status, folders, progress_path, status_path};
+use crate::job::{Job, Loaded};
+use crate::plan::Plan;
+
+const REQUESTS_AT_ONCE: usize = 16;
+
+pub(super) struct BucketKeeper {
+    bucket: Arc<dyn Bucket>,
+    /// The folders whose loads it has stored.
+    loaded: HashSet<String>,
+}
+
+impl BucketKeeper {
+    pub fn new(bucket: Arc<dyn Bucket>) -> Self {
+        Self { bucket, loaded: HashSet::new() }
+    }
+
+    fn site(&self, plan: &Plan) -> Result<Site, Fault> {
+        let [own, replacement] = folders(&plan.route.target);
+        let is_ours = |holder: &Holder| holder.target == plan.route.target;
+        let (folder, holder) = match self.holder(&own)? {
+            Some(holder) if is_ours(&holder) => (own, holder),
+            of_own => match self.holder(&replacement)? {
+                Some(holder) => (replacement, holder),
+                None => match of_own.map_or_else(|| self.take(&own, plan), Ok)? {
+                    holder if is_ours(&holder) => (own, holder),
+                    _ => (replacement.clone(), self.take(&replacement, plan)?),
+                },
+            },
+        };
+        // A rule may have given the target another of the pipeline's topics since.
+        if !is_ours(&holder) || holder.topic.split('.').next() != plan.topic.split('.').next() {
+            return Err(not_ours(&folder));
+        }
+        let text = holder.progress.as_ref().filter(|_| holder.topic == plan.topic);
+        let progress = progress_in(text, plan)?;
+        Ok(Site {
+            place: Place::of_folder(&folder, progress.is_some()),
+            has_stored_progress: text.is_some(),
+            progress: progress.unwrap_or_default(),
+        })
+    }
+
+    fn holder(&self, folder: &str) -> Result<Option<Holder>, Fault> {
+        let path = progress_path(folder);
+        let holder = self.bucket.get(&path)?.map(|bytes| stored::decode(&bytes)).transpose();
+        holder.map_err(|why| why.fault(Class::Table, &format!("the file {path}")))
+    }
+
+    /// Gives whoever has the folder afterwards: another sink may have been quicker.
+    fn take(&self, folder: &str, plan: &Plan) -> Result<Holder, Fault> {
+        let children = self.bucket.children(folder)?;
+        if !children.is_empty() && !children.iter().any(|name| name == FLOORS) {
+            return Err(not_ours(folder));
+        }
+        let path = progress_path(folder);
+        self.bucket.put_new(&path, holder_file(plan, None))?;
+        let lost = || Unreadable::Damaged.fault(Class::Transient, &format!("the file {path}"));
+        self.holder(folder)?.ok_or_else(lost)
+    }
+}
+
+impl Keeper for BucketKeeper {
+    fn survey(&mut self, feeds: Vec<(&Plan, &mut Feed)>, now: Millis) -> Result<Findings, Fault> {
+        // Each look is billed, so an idle table gets none.
+        let is_wanted = |(plan, feed): &(&Plan, &mut Feed)| {
+            let has_work = feed.is_due && (feed.pause.is_some() || !feed.has_uploaded(plan));
+            feed.loading.is_none() && !feed.is_resting(now) && (feed.place.is_none() || has_work)
+        };
+        // Targets that want one folder are taken in order, so that the oldest gets it.
+        let mut rivals = BTreeMap::<_, Vec<_>>::new();
+        for (plan, _) in feeds.into_iter().filter(is_wanted) {
+            let [own, _] = folders(&plan.route.target);
+            rivals.entry(own).or_default().push(plan);
+        }
+        let sites = in_parallel(&Vec::from_iter(rivals.into_values()), |plans| {
+            let sites = plans.iter().map(|plan| match self.site(plan) {
+                Err(fault) if fault.class != Class::Table => Err(fault),
+                site => Ok((plan.topic.clone(), site)),
+            });
+            sites.collect::<Result<Vec<_>, _>>()
+        })?;
+        Ok(Findings { sites: sites.into_iter().flatten().collect(), is_status_lost: false })
+    }
+
+    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashSet<String>, Fault> {
+        let files = Vec::from_iter(loads.iter().map(|(job, loaded)| {
+            let progress = stored::encode(&loaded.progress);
+            (&job.place.names.visible.table, holder_file(&job.plan, Some(progress)))
+        }));
+        in_parallel(&files, |(folder, file)| {
+            self.bucket.put(&progress_path(folder), file.clone())
+        })?;
+        self.loaded.extend(files.into_iter().map(|(folder, _)| folder.clone()));
+        Ok(HashSet::new())
+    }
+
+    fn write_status(
+        &mut self,
+        rows: &[StatusRow],
+        written: Option<&[StatusRow]>,
+        now: Millis,
+    ) -> Result<(), Fault> {
+        let before = by_folder(written.unwrap_or_default());
+        let has_changed = |(folder, rows): &(&str, Vec<&StatusRow>)| {
+            let timeless = |rows: &[&StatusRow]| Vec::from_iter(rows.iter().copied().map(timeless));
+            self.loaded.contains(*folder)
+                || before.get(folder).is_none_or(|before| timeless(before) != timeless(rows))
+        };
+        let changed = Vec::from_iter(by_folder(rows).into_iter().filter(has_changed));
+        in_parallel(&changed, |(folder, rows)| {
+            self.bucket.put(&status_path(folder), stored::encode(&Status::new(rows, now)).into())
+        })
+        .map(drop)
+    }
+
+    fn take_usage(&mut self) -> Usage {
+        Usage::default()
+    }
+}
+
+fn holder_file(plan: &Plan, progress: Option<String>) -> Vec<u8> {
+    let holder = Holder { target: plan.route.target.clone(), topic: plan.topic.clone(), progress };
+    stored::encode(&holder).into()
+}
+
+fn by_folder(rows: &[StatusRow]) -> BTreeMap<&str, Vec<&StatusRow>> {
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for (name, row) in rows.iter().filter_map(|row| Some((row.table.as_ref()?, row))) {
+        folders.entry(name.table.as_str()).or_default().push(row);
+    }
+    folders
+}
+
+fn not_ours(folder: &str) -> Fault {
+    Fault::table(
+        "folder_not_ours",
+        format!("the folder {folder} belongs to another tool or pipeline"),
+        "Give files.path a prefix of its own. Or move that folder away, with its namesake in _skidway.",
+    )
+}
+
+/// Each thread stops at its first error, so a bucket that is down is not asked for every table.
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    request: impl Fn(&T) -> Result<R, Fault> + Sync,
+) -> Result<Vec<R>, Fault> {
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(REQUESTS_AT_ONCE).max(1));
+        let run = |share: &[T]| share.iter().map(&request).collect::<Result<Vec<_>, _>>();
+        let threads = Vec::from_iter(shares.map(|share| scope.spawn(move || run(share))));
+        let mut results = Vec::new();
+        for thread in threads {
+            results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(results)
+    })
+}
