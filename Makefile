@@ -83,7 +83,10 @@ test-matrix: test-cases
 emulators: servers debug-build
 	@"$(TARGET)/debug/emulators"
 
-bench: servers build debug-build
+# ONLY names some of its parts: see docs/performance.md.
+bench: servers debug-build
+	@$(VENV)/bin/python tools/setup.py debezium
+	cargo build $(PREBUILT) --release --package skidway --package skidway-probes
 	@SKIDWAY_BIN="$(TARGET)/release/skidway" "$(TARGET)/debug/bench" $(ONLY)
 
 bench-tenants:

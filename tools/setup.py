@@ -38,6 +38,7 @@ WEB_CHECKS = ["biome=2.4.10", "typescript=5.9.3"]
 PYTHON = ["python=3.13.16", "pip=26.2.1"]
 SEAWEEDFS = ["seaweedfs=4.18"]
 KAFKA_JARS = (HERE / "kafka-jars.txt").read_text()
+DEBEZIUM_JARS = (HERE / "debezium-jars.txt").read_text()
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 DOWNLOAD_ATTEMPTS = 4
 APICURIO = (
@@ -86,13 +87,17 @@ def from_maven_central(pin: str) -> bytes:
     return content
 
 
-def kafka(prefix: Path) -> None:
-    """The broker is published on Maven Central, not on conda-forge."""
-    libs = prefix / "libs"
-    libs.mkdir(parents=True)
-    for pin in KAFKA_JARS.splitlines():
-        if not pin.startswith("#"):
-            (libs / Path(pin).name).write_bytes(from_maven_central(pin))
+def jars(pins: str) -> tuple[str, Callable[[Path], None]]:
+    """For programs that are published on Maven Central, and not on conda-forge."""
+
+    def installer(prefix: Path) -> None:
+        libs = prefix / "libs"
+        libs.mkdir(parents=True)
+        for pin in pins.splitlines():
+            if not pin.startswith("#"):
+                (libs / Path(pin).name).write_bytes(from_maven_central(pin))
+
+    return pins, installer
 
 
 def apicurio(prefix: Path) -> None:
@@ -185,7 +190,8 @@ PACKAGES: dict[str, tuple[str, Callable[[Path], None]]] = {
     **{name: (" ".join(pins), conda(pins)) for name, pins in OTHER_MYSQL.items()},
     "mariadb": (" ".join(MARIADB), mariadb),
     "java": (" ".join(JAVA), conda(JAVA)),
-    "kafka": (KAFKA_JARS, kafka),
+    "kafka": jars(KAFKA_JARS),
+    "debezium": jars(DEBEZIUM_JARS),
     "apicurio": (APICURIO, apicurio),
     "kubernetes": (" ".join(KUBERNETES), conda(KUBERNETES)),
     "shellcheck": (" ".join(SHELLCHECK), conda(SHELLCHECK)),

@@ -157,7 +157,12 @@ impl Process {
             peak_bytes = bytes;
             thread::sleep(Duration::from_millis(10));
         }
-        let stat = self.proc_file("stat")?;
+        Ok(Usage { peak_bytes, ..self.usage_so_far()? })
+    }
+
+    pub fn usage_so_far(&self) -> Result<Usage> {
+        let (stat, peak_bytes) =
+            (self.proc_file("stat")?, self.peak_resident_bytes()?.unwrap_or(0));
         let (_, after_name) = stat.rsplit_once(") ").context("malformed stat")?;
         let user_and_system = after_name.split(' ').skip(11).take(2);
         let ticks: u64 = user_and_system.map(str::parse::<u64>).sum::<Result<_, _>>()?;

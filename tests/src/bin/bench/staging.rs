@@ -1,21 +1,19 @@
-//! One tick of five million rows, into each emulated warehouse.
+//! One tick of a million rows, into each emulated warehouse.
 
 use std::env;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use skidway_tests::destination::Kind;
 use skidway_tests::emulator::Emulator;
-use skidway_tests::kafka::Kafka;
-use skidway_tests::mysql::Mysql;
 use skidway_tests::pipeline::{Pipeline, Settings};
 
-use crate::measure::{measure, report};
+use crate::Bench;
+use crate::measure::measure;
 
-const ROWS: u64 = 5_000_000;
+const ROWS: u64 = 1_000_000;
 
-pub fn run(directory: &Path, mysql: &Mysql, kafka: &Kafka) -> Result<()> {
+pub fn run(Bench { directory, mysql, kafka }: &Bench) -> Result<()> {
     let wanted = env::var("SKIDWAY_BENCH_STAGED_ROWS").map_or(Ok(ROWS), |rows| rows.parse());
     let wanted = wanted.ok().filter(|&rows| rows > 0 && rows % 1000 == 0);
     let wanted = wanted.context("SKIDWAY_BENCH_STAGED_ROWS must be a multiple of 1000")?;
@@ -32,7 +30,7 @@ pub fn run(directory: &Path, mysql: &Mysql, kafka: &Kafka) -> Result<()> {
         let emulator = Arc::new(Emulator::start(kind, directory.join(kind.key()))?);
         let (proxy, destination) = emulator.connect(&pipeline.directory)?;
         pipeline.configure(|settings| settings.destination = destination)?;
-        let rounds = measure(std::slice::from_ref(&pipeline), "sink", |pipeline| {
+        let rounds = measure(std::slice::from_ref(&pipeline), ("sink", wanted), |pipeline| {
             let warehouse = pipeline.warehouse()?;
             let orders = warehouse.table("shop", "orders");
             let rows: u64 = warehouse.value(&format!("SELECT count(*) FROM {orders}"))?;
@@ -40,7 +38,7 @@ pub fn run(directory: &Path, mysql: &Mysql, kafka: &Kafka) -> Result<()> {
             ensure!((rows, loads) == (wanted, 1), "{rows} rows in {loads} MERGEs");
             Ok(())
         })?;
-        report(&format!("sink, one tick for {kind}"), wanted, &rounds);
+        rounds.print(&format!("sink, {wanted} rows staged for {kind}"));
     }
     Ok(())
 }

@@ -1,18 +1,15 @@
 //! One transaction that is far larger than the extractor's memory.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
-use skidway_tests::kafka::Kafka;
-use skidway_tests::mysql::Mysql;
 use skidway_tests::pipeline::{Pipeline, Settings};
 
-use crate::measure::{measure, report};
+use crate::Bench;
+use crate::measure::measure;
 
 const ROWS: u64 = 2_000_000;
 const LEAST_BYTES: u64 = 2 << 30;
 
-pub fn run(directory: &Path, mysql: &Mysql, kafka: &Kafka) -> Result<()> {
+pub fn run(Bench { directory, mysql, kafka }: &Bench) -> Result<()> {
     eprintln!("Writing one transaction of {ROWS} rows");
     let mut session = mysql.session()?;
     session.execute(
@@ -32,11 +29,11 @@ pub fn run(directory: &Path, mysql: &Mysql, kafka: &Kafka) -> Result<()> {
     let bytes: u64 = lengths.max().unwrap_or(0);
     ensure!(bytes >= LEAST_BYTES, "the transaction has only {bytes} bytes");
 
-    let rounds = measure(&[pipeline], "extract", |_| {
+    let rounds = measure(&[pipeline], ("extract", ROWS), |_| {
         let records = kafka.end_offset("large.large.notes")?;
         ensure!(records == ROWS as i64, "{records} records, not {ROWS}");
         Ok(())
     })?;
-    report("binlog, one 2 GiB transaction", ROWS, &rounds);
+    rounds.print("one 2 GiB transaction");
     Ok(())
 }
