@@ -5,6 +5,7 @@
 mod access;
 mod check;
 mod client;
+mod closing;
 mod cluster;
 mod inflow;
 mod journal;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
@@ -11,15 +12,19 @@ use skidway_core::{Address, Fault, Signal};
 
 use crate::Cluster;
 use crate::client::{Context, delegate_to_context, unusable_settings};
-use crate::reader::{FAREWELL, commit};
+use crate::closing::Closing;
+use crate::reader::commit;
 
 /// It reads no records, and is polled by a thread of its own, so no load can outlast its patience.
 pub struct Membership {
-    /// Some until it is dropped.
-    consumer: Option<Arc<BaseConsumer<Assignment>>>,
+    member: Closing<Member>,
     subscription: BTreeSet<String>,
+}
+
+struct Member {
+    consumer: Arc<BaseConsumer<Assignment>>,
     leave: Signal,
-    has_left: Signal,
+    poller: Option<JoinHandle<()>>,
 }
 
 struct Assignment {
@@ -48,24 +53,17 @@ impl Membership {
             Assignment { context: Context::new(&cluster.access), topics, has_changed, refusal };
         let consumer: BaseConsumer<_> =
             cluster.access.client(settings.create_with_context(assignment))?;
-        let (consumer, leave, has_left) =
-            (Arc::new(consumer), Signal::default(), Signal::default());
-        let membership = Self {
-            consumer: Some(Arc::clone(&consumer)),
-            subscription: BTreeSet::new(),
-            leave: leave.clone(),
-            has_left: has_left.clone(),
-        };
-        std::thread::spawn(move || {
+        let mut member =
+            Member { consumer: Arc::new(consumer), leave: Signal::default(), poller: None };
+        let (consumer, leave) = (Arc::clone(&member.consumer), member.leave.clone());
+        member.poller = Some(std::thread::spawn(move || {
             while !leave.is_raised() {
                 if let Some(Err(error)) = consumer.poll(Duration::from_millis(50)) {
                     consumer.context().note(&error);
                 }
             }
-            drop(consumer);
-            has_left.raise();
-        });
-        Ok(membership)
+        }));
+        Ok(Self { member: Closing::new(member), subscription: BTreeSet::new() })
     }
 
     /// Those of the addresses that are this member's now. A new topic is nobody's for a moment.
@@ -74,10 +72,10 @@ impl Membership {
             BTreeSet::from_iter(addresses.iter().map(|it| Address::parse(it).topic.to_owned()));
         if topics != self.subscription && !topics.is_empty() {
             let names: Vec<_> = topics.iter().map(String::as_str).collect();
-            self.consumer().subscribe(&names).map_err(unusable_settings)?;
+            self.member.consumer.subscribe(&names).map_err(unusable_settings)?;
             self.subscription = topics;
         }
-        let assignment = self.consumer().context();
+        let assignment = self.member.consumer.context();
         if let Some(code) = *assignment.refusal.lock().unwrap_or_else(PoisonError::into_inner) {
             return Err(Fault::transient(
                 "group_refused",
@@ -92,25 +90,20 @@ impl Membership {
 
     /// Whether the share may differ from the last that was returned.
     pub fn has_changed(&self) -> bool {
-        self.consumer().context().has_changed.load(Ordering::Relaxed)
+        self.member.consumer.context().has_changed.load(Ordering::Relaxed)
     }
 
     /// Tells the group how far we are, for lag tools. Nothing depends on it.
     pub fn commit<'a>(&self, offsets: impl IntoIterator<Item = (&'a str, i64)>) {
-        commit(self.consumer(), offsets);
-    }
-
-    fn consumer(&self) -> &BaseConsumer<Assignment> {
-        self.consumer.as_ref().expect("only drop takes the consumer")
+        commit(&self.member.consumer, offsets);
     }
 }
 
-impl Drop for Membership {
-    /// Leaving hands the topics over at once. Otherwise the group waits out the session.
+impl Drop for Member {
+    /// Closing the consumer hands the topics over at once. Otherwise the group waits out the session.
     fn drop(&mut self) {
-        self.consumer = None;
         self.leave.raise();
-        self.has_left.wait(FAREWELL);
+        self.poller.take().map(JoinHandle::join);
     }
 }
 

@@ -6,20 +6,17 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedHeaders, Headers};
 use rdkafka::{Message, Offset, TopicPartitionList};
-use skidway_core::{Address, Class, Fault, Millis, Record, Signal, Writer};
+use skidway_core::{Address, Class, Fault, Millis, Record, Writer};
 
 use crate::Cluster;
 use crate::access::Access;
 use crate::client::{Context, coded_fault, is_connection_trouble, topic_fault};
+use crate::closing::Closing;
 use crate::cluster::TIMEOUT;
-
-/// How long a consumer's closing may hold up its owner.
-pub(crate) const FAREWELL: Duration = Duration::from_secs(3);
 
 /// Reads topics from offsets that the caller keeps. It joins no group.
 pub struct Reader {
-    /// Some until it is dropped.
-    consumer: Option<BaseConsumer<Context>>,
+    consumer: Closing<BaseConsumer<Context>>,
 }
 
 impl Reader {
@@ -52,7 +49,7 @@ impl Reader {
         if access.bearer()?.is_some() {
             consumer.poll(Duration::from_millis(10));
         }
-        Ok(Self { consumer: Some(consumer) })
+        Ok(Self { consumer: Closing::new(consumer) })
     }
 
     /// The offset of the partition's first record from `time` on, if it has one.
@@ -60,7 +57,7 @@ impl Reader {
         let Address { topic, partition, .. } = Address::parse(address);
         let reader = Self::new(cluster, &cluster.topics.group(Self::GROUP))?;
         let found = partitions([(address, time.cast_signed())])
-            .and_then(|times| reader.consumer().offsets_for_times(times, TIMEOUT))
+            .and_then(|times| reader.consumer.offsets_for_times(times, TIMEOUT))
             .map_err(|error| topic_fault(topic, &error))?;
         let Some(found) = found.find_partition(topic, partition.cast_signed()) else {
             return Ok(None);
@@ -74,9 +71,9 @@ impl Reader {
         let is_denial =
             |error: KafkaError| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed);
         let asked = partitions([(topic, 0)])
-            .and_then(|list| self.consumer().committed_offsets(list, TIMEOUT / 5));
+            .and_then(|list| self.consumer.committed_offsets(list, TIMEOUT / 5));
         // Without its coordinator, the request only times out, and the reason comes by a poll.
-        let polled = std::iter::from_fn(|| self.consumer().poll(Duration::from_millis(100))?.err());
+        let polled = std::iter::from_fn(|| self.consumer.poll(Duration::from_millis(100))?.err());
         asked
             .err()
             .is_some_and(|error| std::iter::once(error).chain(polled.take(10)).any(is_denial))
@@ -86,16 +83,16 @@ impl Reader {
         let Address { topic, partition, .. } = Address::parse(address);
         if partition > 0 {
             // It may be new, and librdkafka would take minutes to find out. A failure costs only those.
-            self.consumer().fetch_metadata(Some(topic), TIMEOUT).ok();
+            self.consumer.fetch_metadata(Some(topic), TIMEOUT).ok();
         }
         partitions([(address, offset)])
-            .and_then(|list| self.consumer().incremental_assign(&list))
+            .and_then(|list| self.consumer.incremental_assign(&list))
             .map_err(|error| topic_fault(topic, &error))
     }
 
     pub fn unfollow(&self, address: &str) -> Result<(), Fault> {
         partitions([(address, 0)])
-            .and_then(|list| self.consumer().incremental_unassign(&list))
+            .and_then(|list| self.consumer.incremental_unassign(&list))
             .map_err(|error| topic_fault(address, &error))
     }
 
@@ -106,7 +103,7 @@ impl Reader {
         timeout: Duration,
         take: impl FnOnce(Address<'_>, Record<'_>) -> T,
     ) -> Result<Option<T>, Fault> {
-        match self.consumer().poll(timeout) {
+        match self.consumer.poll(timeout) {
             None => Ok(None),
             Some(Err(error)) if is_connection_trouble(&error) => Ok(None),
             Some(Err(error)) => Err(Fault::new(
@@ -134,24 +131,7 @@ impl Reader {
 
     /// Tells the group how far we are, for lag tools. Nothing depends on it.
     pub fn commit<'a>(&self, offsets: impl IntoIterator<Item = (&'a str, i64)>) {
-        commit(self.consumer(), offsets);
-    }
-
-    fn consumer(&self) -> &BaseConsumer<Context> {
-        self.consumer.as_ref().expect("only drop takes the consumer")
-    }
-}
-
-impl Drop for Reader {
-    /// Closing waits for its commits, which takes minutes if it can no longer reach or log in to Kafka.
-    fn drop(&mut self) {
-        let (consumer, closed) = (self.consumer.take(), Signal::default());
-        let has_closed = closed.clone();
-        std::thread::spawn(move || {
-            drop(consumer);
-            closed.raise();
-        });
-        has_closed.wait(FAREWELL);
+        commit(&self.consumer, offsets);
     }
 }
 

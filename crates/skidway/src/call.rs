@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skidway_config::Config;
-use skidway_core::Signal;
+use skidway_core::{Pattern, Signal, TableName};
 
 use crate::exit::Failure;
 use crate::output::{Output, printable};
@@ -19,6 +19,11 @@ pub struct Call<'a> {
 
 /// A command. Its request is both its flags and its JSON body.
 pub type Handler<T> = fn(&T, &mut Call<'_>) -> Result<(), Failure>;
+
+/// Whether a command's patterns take the table in. None stands for all.
+pub fn is_named(patterns: &[Pattern], table: &TableName) -> bool {
+    patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(table))
+}
 
 /// The source or destination that was named, or else all of them.
 pub fn select<'a, T>(

@@ -14,7 +14,7 @@ use skidway_core::{Ledger, Origin, Pattern};
 use skidway_kafka::{Cluster, Link};
 
 use self::appraisal::{Appraisal, Step, appraise};
-use crate::call::{Call, only_one, select, select_warehouses};
+use crate::call::{Call, is_named, only_one, select, select_warehouses};
 use crate::exit::Failure;
 use crate::output::{note, printable};
 use crate::plan::Capture;
@@ -68,8 +68,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let capture = Capture::read(config, Some(&ledger))?;
     capture.vet(&request.tables)?;
     let is_wanted = |origin: &Origin| {
-        sources.contains(&&*origin.source)
-            && request.tables.iter().any(|it| it.matches(&origin.name))
+        sources.contains(&&*origin.source) && is_named(&request.tables, &origin.name)
     };
     let tables = appraise(config, destination, &ledger, &capture.tables, is_wanted)?;
     let count = |step| tables.iter().filter(|it| it.step == step).count();

@@ -15,7 +15,7 @@ use skidway_kafka::Cluster;
 use skidway_warehouse::{Dialect, status_table};
 
 use self::sources::{Home, Sources, Table};
-use crate::call::{Call, only_one, select_warehouses};
+use crate::call::{Call, is_named, only_one, select_warehouses};
 use crate::exit::Failure;
 use crate::output::note;
 use crate::plan::{Capture, Feed, Outlet};
@@ -47,9 +47,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let ledger = Cluster::connect(config).and_then(|cluster| ledger::read(&cluster));
     let capture = Capture::read(config, ledger.as_ref().ok())?;
     capture.vet(&request.tables)?;
-    let is_wanted = |origin: &Origin| {
-        request.tables.is_empty() || request.tables.iter().any(|it| it.matches(&origin.name))
-    };
+    let is_wanted = |origin: &Origin| is_named(&request.tables, &origin.name);
     let leave_out = |fault| {
         if !call.is_remote {
             note(&format!("a table is left out, as it cannot be loaded: {fault}"));

@@ -20,7 +20,7 @@ use self::folders::Folders;
 pub use self::forecast::Forecast;
 use self::forecast::Planner;
 pub use self::outlet::Outlet;
-use crate::call::{Call, select};
+use crate::call::{Call, is_named, select};
 use crate::exit::Failure;
 use crate::{ledger, warehouses};
 
@@ -50,9 +50,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let ledger = Cluster::connect(config).and_then(|cluster| ledger::read(&cluster));
     let Capture { tables, warnings } = Capture::read(config, ledger.as_ref().ok())?;
     let shows_all = request.tables.is_empty();
-    let is_shown = |table: &CapturedTable| {
-        shows_all || request.tables.iter().any(|it| it.matches(&table.origin.name))
-    };
+    let is_shown = |table: &CapturedTable| is_named(&request.tables, &table.origin.name);
     let unknown = ledger.err().map(|fault| {
         format!(
             "Kafka did not answer, so it is not known which tables would be copied again: {}",

@@ -14,7 +14,7 @@ pub use self::cost::{Bill, Spent};
 pub use self::summary::{
     DestinationSummary, SourceSummary, Summary, TableSummary, destinations, summarize,
 };
-use crate::call::Call;
+use crate::call::{Call, is_named};
 use crate::exit::Failure;
 use crate::ledger;
 
@@ -35,8 +35,6 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let ledger = ledger::read(&Cluster::connect(call.config)?)?;
     let mut summary = summarize(call.config, &ledger, now());
     let shows_all = request.tables.is_empty();
-    summary
-        .tables
-        .retain(|table| shows_all || request.tables.iter().any(|it| it.matches(&table.name())));
+    summary.tables.retain(|table| is_named(&request.tables, &table.name()));
     call.out.show(&summary, || render::render(&summary, request.cost, shows_all, now()))
 }
