@@ -21,6 +21,11 @@ impl Batch {
         Self { bytes: Vec::with_capacity(bytes), ends: Vec::new() }
     }
 
+    /// Makes room for this many bytes in all.
+    pub fn grow_to(&mut self, bytes: usize) {
+        self.bytes.reserve_exact(bytes.saturating_sub(self.bytes.len()));
+    }
+
     /// Appends one record, whose key and value the closures append in place.
     #[inline]
     pub fn push_with(&mut self, key: impl FnOnce(&mut Vec<u8>), value: impl FnOnce(&mut Vec<u8>)) {
@@ -43,7 +48,7 @@ impl Batch {
     }
 
     /// Each record's key and value.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&[u8], &[u8])> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&[u8], &[u8])> + Clone {
         self.ends.iter().enumerate().map(|(index, &(key_end, value_end))| {
             let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous].1);
             (&self.bytes[start..key_end], &self.bytes[key_end..value_end])

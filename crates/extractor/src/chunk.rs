@@ -8,6 +8,9 @@ use skidway_mysql::{Chunk, Read, Selection};
 
 use crate::{Form, Outcome};
 
+const ROWS_OF_A_LARGE_CHUNK: u64 = 128;
+const MOST_RESERVED_BYTES: usize = 16 << 20;
+
 /// Turns the rows that one read finds into the records that fill its place.
 pub struct ChunkBuilder {
     form: Arc<Form>,
@@ -55,6 +58,10 @@ impl ChunkBuilder {
 
     pub fn add(&mut self, row: &Row) -> ControlFlow<()> {
         self.rows_read += 1;
+        if self.rows_read == ROWS_OF_A_LARGE_CHUNK {
+            // Doubling would copy it again and again, and leave blocks of every size behind.
+            self.records.batch.grow_to(self.max_bytes.min(MOST_RESERVED_BYTES));
+        }
         let shaped = self.form.shape_row(row, &mut self.shaped);
         shaped.into_iter().for_each(|row| self.encoder.copied(row, &self.stamp, &mut self.records));
         if self.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

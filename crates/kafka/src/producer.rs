@@ -1,20 +1,24 @@
+use std::collections::HashMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rdkafka::Message;
 use rdkafka::error::RDKafkaErrorCode as Code;
-use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{
-    BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer,
-};
-use skidway_core::{Address, Batch, Class, Fault, Writer};
+use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
+use skidway_core::{Address, Batch, Class, Fault, Writer, now};
 
 use crate::Cluster;
 use crate::client::{Context, coded_fault, delegate_to_context, topic_fault};
 use crate::cluster::TIMEOUT;
+use crate::native::Partition;
 
 /// About what librdkafka allocates for a record, beyond its key and value.
 const RECORD_OVERHEAD: usize = 400;
+/// librdkafka waits for a partition's last requests before it sends more, so a longer queue gains
+/// nothing. Its records would only fall out of the CPU's cache, and become overdue.
+const LANE_BYTES: usize = 4 << 20;
+/// A larger batch is queued in parts of this size, so that it keeps to the limits too.
+const PART_BYTES: usize = 256 << 10;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What became of records. For each lane, deliveries come in the order in which they were sent.
@@ -36,6 +40,8 @@ pub enum Delivery {
 
 /// An idempotent producer that never gives up on a record, so that a topic has no gaps.
 pub struct Producer {
+    /// By address.
+    partitions: Mutex<HashMap<String, Partition<Tracker>>>,
     inner: ThreadedProducer<Tracker>,
     /// The source and generation that each record's header names.
     signer: (String, u64),
@@ -52,8 +58,41 @@ struct Tracker {
 struct Progress {
     deliveries: Vec<Delivery>,
     bytes_in_flight: usize,
-    /// Set while the sender waits for `bytes_in_flight` to fall this low.
-    wake_at: Option<usize>,
+    /// Each lane's part of that.
+    bytes_by_lane: Vec<usize>,
+    /// Set while the sender waits for the bytes in flight to fall this low.
+    wake_at: Option<Level>,
+}
+
+#[derive(Clone, Copy)]
+struct Level {
+    in_all: usize,
+    lane: usize,
+    in_lane: usize,
+}
+
+impl Level {
+    const EMPTY: Self = Self { in_all: 0, lane: 0, in_lane: 0 };
+}
+
+impl Progress {
+    fn is_within(&self, Level { in_all, lane, in_lane }: Level) -> bool {
+        self.bytes_in_flight <= in_all
+            && self.bytes_by_lane.get(lane).is_none_or(|&it| it <= in_lane)
+    }
+
+    fn add(&mut self, lane: usize, bytes: usize) {
+        if self.bytes_by_lane.len() <= lane {
+            self.bytes_by_lane.resize(lane + 1, 0);
+        }
+        self.bytes_in_flight += bytes;
+        self.bytes_by_lane[lane] += bytes;
+    }
+
+    fn remove(&mut self, lane: usize, bytes: usize) {
+        self.bytes_in_flight -= bytes;
+        self.bytes_by_lane[lane] -= bytes;
+    }
 }
 
 impl Producer {
@@ -67,6 +106,8 @@ impl Producer {
             ("linger.ms", &linger.as_millis().to_string()),
             // Below a broker's default limit, so a batch that is too large holds one record.
             ("batch.size", "524288"),
+            // How many batches of a partition may leave in one round trip.
+            ("queue.buffering.backpressure.threshold", "4"),
             // `budget` is the limit. librdkafka's own would refuse a large record for ever.
             ("queue.buffering.max.messages", "0"),
             ("queue.buffering.max.kbytes", &i32::MAX.to_string()),
@@ -74,13 +115,13 @@ impl Producer {
         let (progress, changed) = Default::default();
         let tracker = Tracker { context: Context::new(&cluster.access), progress, changed };
         let inner = cluster.access.client(settings.create_with_context(tracker))?;
-        Ok(Self { inner, signer: Default::default(), budget })
+        Ok(Self { partitions: Mutex::default(), inner, signer: Default::default(), budget })
     }
 
     /// Puts an extractor's name in the header of every later record. It is apart from `new` because
     /// librdkafka takes half a second to get ready, which is best spent while the claim is made.
     pub fn sign(&mut self, source: &str, generation: u64) {
-        self.signer = (source.to_owned(), generation);
+        (self.signer, self.partitions) = ((source.to_owned(), generation), Mutex::default());
     }
 
     /// For a topic that may have gained partitions since it was last written to.
@@ -91,8 +132,20 @@ impl Producer {
 
     /// Queues the records, first waiting for room. `lane` comes back in their deliveries.
     pub fn send(&self, address: &str, lane: usize, batch: &Batch) -> Result<(), Fault> {
-        let bytes = batch.byte_size() + batch.len() * RECORD_OVERHEAD;
-        self.send_all(address, lane, bytes, batch.iter().map(|(key, value)| (key, Some(value))))
+        let mut records = batch.iter().map(|(key, value)| (key, Some(value)));
+        loop {
+            let (mut count, mut bytes) = (0, 0);
+            for (key, value) in records.clone() {
+                (count, bytes) = (count + 1, bytes + size(key, value));
+                if bytes >= PART_BYTES {
+                    break;
+                }
+            }
+            if count == 0 {
+                return Ok(());
+            }
+            self.send_all(address, lane, bytes, records.by_ref().take(count))?;
+        }
     }
 
     pub(crate) fn send_one(
@@ -112,7 +165,7 @@ impl Producer {
 
     /// Waits until every record has a delivery.
     pub(crate) fn drain(&self) -> Result<(), Fault> {
-        self.inner.context().wait_until_at_most(0).map(drop)
+        self.inner.context().wait_until_within(Level::EMPTY).map(drop)
     }
 
     fn send_all<'a>(
@@ -123,18 +176,24 @@ impl Producer {
         records: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
     ) -> Result<(), Fault> {
         let tracker = self.inner.context();
-        let (address, (source, generation)) = (Address::parse(address), &self.signer);
-        let header = Writer { source, generation: *generation, tag: address.tag }.header();
-        tracker.wait_until_at_most(self.budget)?.bytes_in_flight += unsent_bytes;
+        let mut partitions = self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
+        let partition = match partitions.get(address) {
+            Some(partition) => partition,
+            None => partitions.entry(address.to_owned()).or_insert(self.open(address)?),
+        };
+        let limit = Level { in_all: self.budget, lane, in_lane: LANE_BYTES };
+        tracker.wait_until_within(limit)?.add(lane, unsent_bytes);
+        let time = now();
         for (key, value) in records {
-            if let Err(fault) = self.produce(address, &header, lane, key, value) {
-                tracker.lock().bytes_in_flight -= unsent_bytes;
+            if let Err(code) = partition.produce((key, value), time, lane) {
+                let fault = coded_fault(Address::parse(address).topic, code);
+                tracker.lock().remove(lane, unsent_bytes);
                 if fault.class != Class::Record {
                     return Err(fault);
                 }
                 // It is above `message.max.bytes`, and gets the delivery that a broker would give, in its turn.
-                let mut progress = tracker.wait_until_at_most(0)?;
-                progress.bytes_in_flight += unsent_bytes - size(key, value);
+                let mut progress = tracker.wait_until_within(Level::EMPTY)?;
+                progress.add(lane, unsent_bytes - size(key, value));
                 let (key, value) = (key.to_vec(), value.unwrap_or_default().to_vec());
                 progress.deliveries.push(Delivery::Failed { lane, fault, key, value });
             }
@@ -143,21 +202,12 @@ impl Producer {
         Ok(())
     }
 
-    fn produce(
-        &self,
-        Address { topic, partition, .. }: Address<'_>,
-        header: &str,
-        lane: usize,
-        key: &[u8],
-        value: Option<&[u8]>,
-    ) -> Result<(), Fault> {
-        let header = Header { key: Writer::HEADER, value: Some(header) };
-        let mut record = BaseRecord::<[u8], [u8], _>::with_opaque_to(topic, lane)
-            .partition(partition.cast_signed())
-            .key(key)
-            .headers(OwnedHeaders::new_with_capacity(1).insert(header));
-        record.payload = value;
-        self.inner.send(record).map_err(|(error, _)| topic_fault(topic, &error))
+    fn open(&self, address: &str) -> Result<Partition<Tracker>, Fault> {
+        let (Address { topic, tag, partition }, (source, generation)) =
+            (Address::parse(address), &self.signer);
+        let header = Writer { source, generation: *generation, tag }.header();
+        Partition::open(&self.inner, topic, partition, header)
+            .map_err(|code| coded_fault(topic, code))
     }
 }
 
@@ -171,11 +221,12 @@ impl Tracker {
     }
 
     /// Fails if the wait may be for a password that has been replaced.
-    fn wait_until_at_most(&self, bytes: usize) -> Result<MutexGuard<'_, Progress>, Fault> {
+    fn wait_until_within(&self, limit: Level) -> Result<MutexGuard<'_, Progress>, Fault> {
         let mut progress = self.lock();
-        while progress.bytes_in_flight > bytes {
+        while !progress.is_within(limit) {
             // Waking well below the limit saves a switch of threads for every record.
-            progress.wake_at = Some(bytes - bytes / 4);
+            let [in_all, in_lane] = [limit.in_all, limit.in_lane].map(|bytes| bytes - bytes / 4);
+            progress.wake_at = Some(Level { in_all, in_lane, ..limit });
             let waited = self.changed.wait_timeout(progress, PATIENCE);
             let timeout;
             (progress, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
@@ -223,8 +274,8 @@ impl ProducerContext for Tracker {
                 end: message.offset() + 1,
             }),
         }
-        progress.bytes_in_flight -= message.key_len() + message.payload_len() + RECORD_OVERHEAD;
-        if progress.wake_at.is_some_and(|level| progress.bytes_in_flight <= level) {
+        progress.remove(lane, message.key_len() + message.payload_len() + RECORD_OVERHEAD);
+        if progress.wake_at.is_some_and(|level| progress.is_within(level)) {
             progress.wake_at = None;
             self.changed.notify_one();
         }

@@ -1,9 +1,8 @@
-
+use super::*;
+use crate::Boundary;
 use crate::control::{Applied, Drift, Lineage, Shape, State, Watermark};
 use crate::stored::Unreadable;
 use crate::{SortKey, TableName};
-use super::*;
-use crate::Boundary;
 
 fn feed(ledger: &mut Ledger, generation: u64, notice: Notice) {
     let record = Control::Notice { source: "main".into(), generation, notice };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use skidway_core::stored::Hex;
-use skidway_core::{Fault, Millis};
+use skidway_core::{Batch, Fault, Millis};
 use skidway_envelope::{Change, Encoder, Records, Row, Stamp};
 use skidway_mysql::{
     Binlog, Bookmark, Event, HeldRows, POSITION_LOST, Rows, Transcoder, Untranscodable,
@@ -15,6 +15,9 @@ use crate::numbering::numbered_change;
 
 /// Past this, an XA transaction's rows are read again from the binlog when it is committed.
 const MAX_HELD_BYTES: usize = 4 << 20;
+
+/// MySQL cuts events at 8 KiB, so a larger one is a single row.
+const MOST_BYTES_EXPECTED: usize = 8 << 10;
 
 /// The rows of the XA transactions that this session has seen prepared.
 #[derive(Default)]
@@ -136,7 +139,9 @@ fn encode(
     rows: &Rows<'_>,
     stamp: &mut Stamp<'_>,
 ) -> Result<(Records, Vec<Hex>), Untranscodable> {
-    let (mut records, mut unread) = (Records::default(), Vec::new());
+    // An envelope is a few times its row. Growing to that would copy the batch again and again.
+    let batch = Batch::with_capacity(512 + 4 * rows.byte_size().min(MOST_BYTES_EXPECTED));
+    let (mut records, mut unread) = (Records { batch, ..Records::default() }, Vec::new());
     let [shaped, numbered] = &mut <[[Row; 2]; 2]>::default();
     let (shaper, is_numbered) = (form.shaper.as_deref(), form.layout.is_numbered());
     let mut encode_whole = |change: Change<'_>, stamp: &mut Stamp<'_>, records: &mut Records| {

@@ -27,7 +27,9 @@ const TICK: Duration = Duration::from_millis(20);
 const VITALS_INTERVAL: Duration = Duration::from_secs(2);
 const HEAD_INTERVAL: Duration = Duration::from_millis(500);
 /// Longer than the queue takes to drain: librdkafka spins while it holds records that are overdue.
-const LINGER: Duration = Duration::from_millis(100);
+const LINGER: Duration = Duration::from_millis(40);
+/// The most events that are read before the loop looks at its timers and tasks again.
+const BURST: usize = 64;
 /// How long a stop waits for a transaction to end, and then again for Kafka.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 /// A sink that has said nothing for this long is not healthy, and slows nothing down.
@@ -104,7 +106,8 @@ pub(super) async fn run(
             repair_rows_per_second: settings.backfill.repair_rows_per_second,
             parallel: settings.backfill.parallel,
             approve_above_rows: settings.backfill.approve_above_rows,
-            chunk_memory: settings.memory / 2,
+            // As many again may have been read, and wait for the producer.
+            chunk_memory: settings.memory / 4,
             queue_memory: settings.memory / 4,
         },
         restored,
@@ -229,7 +232,7 @@ impl Session<'_> {
                 }
                 Some(done) = self.tasks.join_next() => self.take(done)?,
                 ready = binlog.ready() => match ready {
-                    Ok(()) => self.read_event(binlog).await?,
+                    Ok(()) => self.read_burst(binlog, if stopping.is_some() { 1 } else { BURST }).await?,
                     Err(fault) => return Ok(Some(fault)),
                 },
             }
@@ -244,6 +247,19 @@ impl Session<'_> {
                 return Ok(None);
             }
         }
+    }
+
+    /// A failure of the stream only ends the burst: its next `ready` gives that again.
+    async fn read_burst(&mut self, binlog: &mut Binlog, most: usize) -> Result<(), Fault> {
+        self.read_event(binlog).await?;
+        for _ in 1..most {
+            self.perform().await?;
+            if !binlog.is_ready() {
+                break;
+            }
+            self.read_event(binlog).await?;
+        }
+        Ok(())
     }
 
     async fn flush(&mut self) -> Result<(), Fault> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use mysql_async::binlog::events::Event as Framed;
 use mysql_async::prelude::Queryable;
 use mysql_async::{BinlogStream, BinlogStreamRequest, Conn, IoError};
@@ -161,6 +161,11 @@ impl Binlog {
         }
         let outcome = poll_fn(|context| self.poll_ready(context)).await;
         outcome.inspect_err(|fault| self.failure = Some(fault.clone()))
+    }
+
+    /// Whether [`Binlog::ready`] has succeeded, with no wait.
+    pub fn is_ready(&mut self) -> bool {
+        matches!(self.ready().now_or_never(), Some(Ok(())))
     }
 
     /// Takes the event that [`Binlog::ready`] found. Panics if that has not just succeeded.

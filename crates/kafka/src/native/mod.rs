@@ -1,6 +1,8 @@
 //! The calls of librdkafka that rdkafka does not wrap.
 #![allow(unsafe_code)]
 
+mod partition;
+
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 use std::time::Duration;
@@ -9,6 +11,8 @@ use rdkafka::ClientContext;
 use rdkafka::bindings::{self as c, rd_kafka_AclOperation_t as Operation, rd_kafka_admin_op_t};
 use rdkafka::client::Client;
 use skidway_identity::Bearer;
+
+pub(crate) use self::partition::Partition;
 
 /// What ACLs let this client do with a topic or a group.
 #[derive(Debug, Clone, Copy)]
