@@ -12,7 +12,7 @@ PREBUILT := --locked --no-default-features
 
 .PHONY: build dist demo test test-live test-matrix test-cases emulators lint googlesql e2e bench debug-build
 .PHONY: bench-tenants test-ready chaos
-.PHONY: library servers test-tools prerequisites
+.PHONY: library servers spark test-tools prerequisites
 .NOTPARALLEL:
 
 # Leaves target/release/skidway.
@@ -24,8 +24,8 @@ dist: prerequisites
 	@sh tools/dist.sh "$(TARGET)"
 
 # Runs until Ctrl-C. With DEMO_SECONDS=20 it ends by itself and checks that both sides are equal.
-# DESTINATION=bigquery or DESTINATION=snowflake loads an emulator instead of a DuckDB file.
-demo: servers debug-build
+# DESTINATION=bigquery, snowflake or databricks loads an emulator instead of a DuckDB file.
+demo: servers $(if $(filter databricks,$(DESTINATION)),spark) debug-build
 	@SKIDWAY_DEMO_DESTINATION="$(or $(DESTINATION),duckdb)" "$(TARGET)/debug/demo" $(DEMO_SECONDS)
 
 test: test-ready
@@ -63,12 +63,12 @@ googlesql: $(ZETASQL)/installed
 e2e: test-tools debug-build
 	cargo test $(PREBUILT) --workspace --test e2e -- $(ONLY)
 
-# The conformance suite on your own BigQuery or Snowflake account: see docs/testing.md.
+# The conformance suite on your own BigQuery, Snowflake or Databricks account: see docs/testing.md.
 test-live: servers debug-build
 	SKIDWAY_LIVE=1 cargo test $(PREBUILT) --workspace --test e2e -- $(ONLY)
 
 # The end-to-end tests that `make test` leaves out: see tests/e2e/matrix.rs.
-test-cases: test-tools debug-build
+test-cases: test-tools spark debug-build
 	SKIDWAY_MATRIX=1 cargo test $(PREBUILT) --workspace --test e2e -- $(ONLY)
 
 # Random faults under random writes: see docs/testing.md. SEEDS=7 repeats one run.
@@ -80,7 +80,7 @@ test-matrix: test-cases
 	sh tools/test_installs.sh "$(TARGET)"
 
 # Runs until Ctrl-C, and prints the variables that point test-live at the emulators.
-emulators: servers debug-build
+emulators: servers spark debug-build
 	@"$(TARGET)/debug/emulators"
 
 bench: servers build debug-build
@@ -97,6 +97,10 @@ library: $(VENV)/requirements.installed
 
 servers: $(VENV)/requirements.installed
 	@$(VENV)/bin/python tools/setup.py mysql java kafka bigquery snowflake
+
+# Behind the mock of Databricks. `make test` does without it.
+spark: $(VENV)/requirements.installed
+	@$(VENV)/bin/python tools/setup.py java databricks
 
 test-tools: servers $(VENV)/requirements-test.installed
 	@$(VENV)/bin/python tools/setup.py apicurio kubernetes promtool chromium dbt

@@ -177,6 +177,20 @@ def python_with(packages: Path) -> tuple[str, Callable[[Path], None]]:
     return " ".join(PYTHON) + "\n" + packages.read_text(), installer
 
 
+def spark_with_delta() -> tuple[str, Callable[[Path], None]]:
+    pins, install_spark = python_with(HERE / "databricks-packages.txt")
+    jars = (HERE / "delta-jars.txt").read_text()
+
+    def installer(prefix: Path) -> None:
+        install_spark(prefix)
+        folder = next(prefix.glob("lib/python*/site-packages/pyspark/jars"))
+        for pin in jars.splitlines():
+            if not pin.startswith("#"):
+                (folder / Path(pin).name).write_bytes(from_maven_central(pin))
+
+    return pins + jars, installer
+
+
 # name -> (the pins, which also mark a finished install; the installer)
 PACKAGES: dict[str, tuple[str, Callable[[Path], None]]] = {
     "duckdb": (" ".join(DUCKDB), conda(DUCKDB)),
@@ -194,6 +208,7 @@ PACKAGES: dict[str, tuple[str, Callable[[Path], None]]] = {
     "dbt": python_with(HERE / "dbt-packages.txt"),
     "bigquery": python_with(HERE / "bigquery-packages.txt"),
     "snowflake": python_with(HERE / "snowflake-packages.txt"),
+    "databricks": spark_with_delta(),
 }
 
 

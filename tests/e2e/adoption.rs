@@ -38,6 +38,7 @@ fn create_foreign(scenario: &Scenario, rows: &str) -> Result<()> {
         Kind::DuckDb => ("INTEGER", "VARCHAR"),
         Kind::BigQuery => ("INT64", "STRING"),
         Kind::Snowflake => ("NUMBER(20,0)", "VARCHAR"),
+        Kind::Databricks => ("BIGINT", "STRING"),
     };
     let create = format!("CREATE TABLE {{}} (id {number}, version {number}, label {text})");
     plant(

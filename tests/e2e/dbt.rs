@@ -118,6 +118,7 @@ fn freshness_follows_the_pipeline_and_not_the_rows(scenario: &mut Scenario) -> R
                 Kind::DuckDb => format!("SELECT epoch_ms(({query}))"),
                 Kind::BigQuery => format!("SELECT UNIX_MILLIS(({query}))"),
                 Kind::Snowflake => format!("SELECT DATE_PART(epoch_second, ({query}))"),
+                Kind::Databricks => format!("SELECT UNIX_MILLIS(({query}))"),
             })
         };
         (0..3).map(time).collect()

@@ -13,6 +13,8 @@ pub fn is_due(name: &str) -> bool {
 /// at another size, or over REST.
 fn is_in_ci(name: &str) -> bool {
     match name.split("::").collect::<Vec<_>>()[..] {
+        // Spark is installed only for `make test-cases`.
+        [_, "databricks", ..] => false,
         ["cases", .., "stopped"] | ["cases", "mysql84", _, _, "live" | "same_bytes"] => true,
         ["cases", server, group, _, pass] => {
             server == "mysql84" && pass == "full_stopped" && group == "ddl"

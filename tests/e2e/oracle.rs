@@ -10,7 +10,7 @@ use crate::suite::{Servers, Suite, add};
 
 pub fn register(suite: &mut Suite) {
     add!(suite, Servers::Shared, [notices_the_smallest_differences]);
-    for kind in [Kind::BigQuery, Kind::Snowflake] {
+    for kind in [Kind::BigQuery, Kind::Snowflake, Kind::Databricks] {
         add!(suite, on kind, [notices_them_in_the_cloud]);
     }
 }
@@ -87,7 +87,22 @@ fn notices_them_in_the_cloud(scenario: &mut Scenario) -> Result<()> {
         ("b", "TO_BINARY('6100', 'HEX')", "TO_BINARY('61', 'HEX')"),
         ("j", "PARSE_JSON('[ 1 ]')", r#"PARSE_JSON('["1"]')"#),
     ];
-    let columns = if scenario.kind() == Kind::BigQuery { BIGQUERY } else { SNOWFLAKE };
+    const DATABRICKS: &[(&str, &str, &str)] = &[
+        ("id", "18446744073709551615BD", "18446744073709551614BD"),
+        ("f", "1.0000001F", "1.0000002F"),
+        ("d", "CAST(-0.5 AS DECIMAL(2,2))", "CAST(-0.5 AS DECIMAL(2,1))"),
+        ("day", "DATE '0001-01-01'", "CAST(NULL AS DATE)"),
+        ("at", "TIMESTAMP '2020-01-01 00:00:00.000001Z'", "TIMESTAMP '2020-01-01 00:00:00Z'"),
+        ("span", "'-25:00:00.5'", "'25:00:00.5'"),
+        ("s", "''", "CAST(NULL AS STRING)"),
+        ("b", "X'6100'", "X'61'"),
+        ("j", "'[ 1 ]'", r#"'["1"]'"#),
+    ];
+    let columns = match scenario.kind() {
+        Kind::BigQuery => BIGQUERY,
+        Kind::Databricks => DATABRICKS,
+        _ => SNOWFLAKE,
+    };
     let (expected, warehouse) = (create_source(scenario)?, scenario.warehouse()?);
     let compare = |damaged: &str| {
         let select = |&(name, right, wrong): &(&str, &str, &str)| {

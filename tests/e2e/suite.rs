@@ -75,8 +75,8 @@ struct Shared {
     mysql: Mutex<BTreeMap<(Version, Logging), SharedSlot>>,
     kafka: Slot<Kafka>,
     kafka_users: AtomicUsize,
-    bigquery: Slot<Emulator>,
-    snowflake: Slot<Emulator>,
+    /// By [`Kind`].
+    emulators: [Slot<Emulator>; Kind::ALL.len()],
 }
 
 type Slot<T> = Mutex<Option<Arc<T>>>;
@@ -89,8 +89,7 @@ impl Suite {
             mysql: Mutex::default(),
             kafka: Mutex::default(),
             kafka_users: AtomicUsize::new(0),
-            bigquery: Mutex::default(),
-            snowflake: Mutex::default(),
+            emulators: Default::default(),
         };
         // The schemas that a test makes, and drops, must be nobody else's.
         let prefix = match live::is_wanted() {
@@ -195,7 +194,7 @@ impl Shared {
                 scenario.load_into(destination, None)?;
             }
             Servers::Into(kind) => {
-                let slot = if kind == Kind::BigQuery { &self.bigquery } else { &self.snowflake };
+                let slot = &self.emulators[kind as usize];
                 let emulator =
                     once(slot, || Emulator::start(kind, self.directory.join(kind.key())))?;
                 let (proxy, destination) = emulator.connect(directory)?;

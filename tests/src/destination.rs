@@ -7,17 +7,18 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use crate::warehouse::{bigquery, snowflake};
+use crate::warehouse::{bigquery, databricks, snowflake};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     DuckDb,
     BigQuery,
     Snowflake,
+    Databricks,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::DuckDb, Self::BigQuery, Self::Snowflake];
+    pub const ALL: [Self; 4] = [Self::DuckDb, Self::BigQuery, Self::Snowflake, Self::Databricks];
 
     /// Its key in a config file.
     pub fn key(self) -> &'static str {
@@ -25,6 +26,7 @@ impl Kind {
             Self::DuckDb => "duckdb",
             Self::BigQuery => "bigquery",
             Self::Snowflake => "snowflake",
+            Self::Databricks => "databricks",
         }
     }
 }
@@ -35,6 +37,7 @@ impl fmt::Display for Kind {
             Self::DuckDb => "DuckDB",
             Self::BigQuery => "BigQuery",
             Self::Snowflake => "Snowflake",
+            Self::Databricks => "Databricks",
         })
     }
 }
@@ -45,7 +48,9 @@ impl FromStr for Kind {
     fn from_str(key: &str) -> Result<Self> {
         match Self::ALL.into_iter().find(|kind| kind.key() == key) {
             Some(kind) => Ok(kind),
-            None => bail!("{key:?} is not a destination: choose duckdb, bigquery or snowflake"),
+            None => bail!(
+                "{key:?} is not a destination: choose duckdb, bigquery, snowflake or databricks"
+            ),
         }
     }
 }
@@ -56,6 +61,7 @@ pub enum Destination {
     DuckDb,
     BigQuery(Arc<bigquery::Client>),
     Snowflake(Arc<snowflake::Client>),
+    Databricks(Arc<databricks::Client>),
 }
 
 impl Destination {
@@ -67,11 +73,16 @@ impl Destination {
         Ok(Self::Snowflake(Arc::new(snowflake::Client::new(account)?)))
     }
 
+    pub fn databricks(account: databricks::Account) -> Result<Self> {
+        Ok(Self::Databricks(Arc::new(databricks::Client::new(account)?)))
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::DuckDb => Kind::DuckDb,
             Self::BigQuery(_) => Kind::BigQuery,
             Self::Snowflake(_) => Kind::Snowflake,
+            Self::Databricks(_) => Kind::Databricks,
         }
     }
 
@@ -83,13 +94,14 @@ impl Destination {
         }
     }
 
-    /// What goes under `duckdb:`, `bigquery:` or `snowflake:`, as YAML.
+    /// What goes under its [`Kind::key`], as YAML.
     pub fn config_lines(&self, pipeline: &str) -> Vec<String> {
         let home = self.home(pipeline);
         let config = match self {
             Self::DuckDb => json!({ "path": "warehouse.duckdb" }),
             Self::BigQuery(client) => client.account.config(&home),
             Self::Snowflake(client) => client.account.config(&home),
+            Self::Databricks(client) => client.account.config(&home),
         };
         let entries = config.as_object().into_iter().flatten();
         let given = entries.filter(|(_, value)| !value.is_null());

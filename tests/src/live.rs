@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 
 use crate::destination::{Destination, Kind};
 use crate::paths;
-use crate::warehouse::{bigquery, snowflake};
+use crate::warehouse::databricks::Login;
+use crate::warehouse::{bigquery, databricks, snowflake};
 
 /// Whether `make test-live` is running. Without this, no variable leads a test to an account.
 pub fn is_wanted() -> bool {
@@ -50,6 +51,21 @@ pub fn destination(kind: Kind) -> Result<Option<Destination>> {
                 endpoint: optional("ENDPOINT"),
             })?
         }
+        Kind::Databricks if optional("HOST").is_some() => {
+            let host = required("HOST")?.trim_end_matches('/').to_owned();
+            Destination::databricks(databricks::Account {
+                host: if host.contains("://") { host } else { format!("https://{host}") },
+                warehouse: required("WAREHOUSE")?,
+                catalog: required("CATALOG")?,
+                login: match optional("CLIENT_ID") {
+                    Some(client_id) => {
+                        Login::OAuth { client_id, client_secret: file("CLIENT_SECRET")? }
+                    }
+                    None => Login::Token(file("TOKEN")?),
+                },
+                location: optional("LOCATION"),
+            })?
+        }
         _ => return Ok(None),
     }))
 }
@@ -75,6 +91,22 @@ pub fn variables(destination: &Destination) -> Vec<(String, String)> {
             ("ROLE", client.account.role.clone()),
             ("ENDPOINT", client.account.endpoint.clone()),
         ],
+        Destination::Databricks(client) => {
+            let account = &client.account;
+            let mut values = match &account.login {
+                Login::Token(token) => vec![("TOKEN", path(token))],
+                Login::OAuth { client_id, client_secret } => {
+                    vec![("CLIENT_ID", text(client_id)), ("CLIENT_SECRET", path(client_secret))]
+                }
+            };
+            values.extend([
+                ("HOST", text(&account.host)),
+                ("WAREHOUSE", text(&account.warehouse)),
+                ("CATALOG", text(&account.catalog)),
+                ("LOCATION", account.location.clone()),
+            ]);
+            values
+        }
     };
     let variable = |(key, value): (&str, Option<_>)| Some((name(destination.kind(), key), value?));
     values.into_iter().filter_map(variable).collect()

@@ -8,15 +8,16 @@ use serde::Deserialize;
 use skidway_core::{Mode, Origin, Partitioning, Style};
 
 use crate::scalars::{self, MODES, mebibytes};
-use crate::{Bigquery, OnDrop, OnSchemaChange, Rule, Snowflake};
+use crate::{Bigquery, Databricks, OnDrop, OnSchemaChange, Rule, Snowflake};
 
-/// A warehouse: one of `duckdb`, `bigquery` and `snowflake`, and how its tables are written.
+/// A warehouse: one of `duckdb`, `bigquery`, `snowflake` and `databricks`, and how its tables are written.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Destination {
     pub duckdb: Option<Duckdb>,
     pub bigquery: Option<Bigquery>,
     pub snowflake: Option<Snowflake>,
+    pub databricks: Option<Databricks>,
     /// What becomes of deleted rows, and whether changes are merged or logged.
     #[serde(default, deserialize_with = "scalars::some_mode")]
     #[schemars(with = "Option<String>", extend("enum" = MODES, "default" = "merge"))]
@@ -40,7 +41,7 @@ pub struct Destination {
     #[serde(default = "mebibytes::<64>", deserialize_with = "scalars::size")]
     #[schemars(with = "String", extend("default" = "64MiB"))]
     pub memory: usize,
-    /// For BigQuery and Snowflake: a table's backlog is uploaded at this size, before its load.
+    /// For BigQuery, Snowflake and Databricks: a table's backlog is uploaded at this size, before its load.
     #[serde(default = "mebibytes::<2048>", deserialize_with = "scalars::size")]
     #[schemars(with = "String", extend("default" = "2GiB"))]
     pub upload_at: usize,
@@ -64,6 +65,7 @@ pub enum Store<'a> {
     Duckdb(&'a Duckdb),
     Bigquery(&'a Bigquery),
     Snowflake(&'a Snowflake),
+    Databricks(&'a Databricks),
 }
 
 /// How a destination writes one table.
@@ -117,7 +119,8 @@ impl Destination {
     fn stores(&self) -> impl Iterator<Item = Store<'_>> {
         let duckdb = self.duckdb.iter().map(Store::Duckdb);
         let bigquery = self.bigquery.iter().map(Store::Bigquery);
-        duckdb.chain(bigquery).chain(self.snowflake.iter().map(Store::Snowflake))
+        let databricks = self.databricks.iter().map(Store::Databricks);
+        duckdb.chain(bigquery).chain(self.snowflake.iter().map(Store::Snowflake)).chain(databricks)
     }
 
     /// Completes paths and secrets from the config file's text and folder.
@@ -125,15 +128,20 @@ impl Destination {
         self.duckdb.iter_mut().for_each(|duckdb| duckdb.path = folder.join(&duckdb.path));
         self.bigquery.iter_mut().for_each(|bigquery| bigquery.anchor(config, folder));
         self.snowflake.iter_mut().for_each(|snowflake| snowflake.anchor(config, folder));
+        self.databricks.iter_mut().for_each(|databricks| databricks.anchor(config, folder));
     }
 
     pub(crate) fn problems(&self, rules: &[Rule]) -> Vec<String> {
         let mut problems = Vec::new();
         if self.stores().count() != 1 {
-            problems.push("write exactly one of `duckdb`, `bigquery` and `snowflake`".to_owned());
+            problems.push(
+                "write exactly one of `duckdb`, `bigquery`, `snowflake` and `databricks`"
+                    .to_owned(),
+            );
         }
         problems.extend(self.bigquery.iter().flat_map(Bigquery::problems));
         problems.extend(self.snowflake.iter().flat_map(Snowflake::problems));
+        problems.extend(self.databricks.iter().flat_map(Databricks::problems));
 
         let mut modes = rules.iter().map(|rule| rule.mode).chain([self.mode]);
         let is_dataflow = self.bigquery.as_ref().is_some_and(|it| it.layout == Style::Dataflow);

@@ -3,6 +3,7 @@
 mod bigquery;
 mod columns;
 mod databases;
+mod databricks;
 mod destination;
 mod filter;
 mod http;
@@ -22,6 +23,7 @@ mod verify;
 pub use bigquery::Bigquery;
 pub use columns::{ColumnPattern, Conversion, Mask, Naming};
 pub use databases::Databases;
+pub use databricks::Databricks;
 pub use destination::{Destination, Duckdb, Store, Writing};
 pub use filter::{Filter, Test};
 pub use http::{Http, Webhook};

@@ -12,7 +12,7 @@ use skidway_core::{Millis, now};
 
 use crate::google::{self, Credentials, Environment, PLATFORM_SCOPE};
 use crate::sigv4::Signer;
-use crate::{Grant, LoginError, aws, oauth};
+use crate::{ClientLogin, Grant, LoginError, aws};
 
 const MSK_TOKEN_SECONDS: u64 = 900;
 
@@ -40,13 +40,11 @@ fn reveal(secret: Option<&Secret>) -> Result<Option<String>, LoginError> {
 fn for_client(sasl: &Sasl) -> Result<Bearer, LoginError> {
     let (url, asked_at) = (sasl.token_url.as_deref().unwrap_or_default(), now());
     let id = reveal(sasl.client_id.as_ref())?.unwrap_or_default();
-    let scope = sasl.scope.as_deref().map(|scope| ("scope", scope));
-    let form = Vec::from_iter([("grant_type", "client_credentials")].into_iter().chain(scope));
-    let request = Client::builder().build()?.post(url).form(&form);
-    let grant = oauth::ask(request.basic_auth(&id, reveal(sasl.client_secret.as_ref())?), |why| {
-        let fix = "Check kafka.sasl's client_id, client_secret and scope.";
-        LoginError::refused(format!("{url} gives no token ({why})"), fix)
-    })?;
+    let secret = reveal(sasl.client_secret.as_ref())?;
+    let (secret, scope) = (secret.as_deref(), sasl.scope.as_deref());
+    let fix = "Check kafka.sasl's client_id, client_secret and scope.";
+    let login = ClientLogin { token_url: url, id: &id, secret, scope };
+    let grant = login.ask(&Client::builder().build()?, fix)?;
     Ok(Bearer { expires_at: expiry(&grant, asked_at), token: grant.access_token, principal: id })
 }
 

@@ -10,7 +10,7 @@ pub mod sigv4;
 use skidway_core::Fault;
 
 pub use kafka::{Bearer, mint};
-pub use oauth::Grant;
+pub use oauth::{ClientLogin, Grant};
 
 #[derive(Debug)]
 pub enum LoginError {

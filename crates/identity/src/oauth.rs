@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::blocking::RequestBuilder;
+use reqwest::blocking::{Client, RequestBuilder};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,6 +16,25 @@ pub struct Grant {
     /// In seconds. A server need not say.
     #[serde(default = "five_minutes")]
     pub expires_in: u32,
+}
+
+/// OAuth's client credentials.
+pub struct ClientLogin<'a> {
+    pub token_url: &'a str,
+    pub id: &'a str,
+    pub secret: Option<&'a str>,
+    pub scope: Option<&'a str>,
+}
+
+impl ClientLogin<'_> {
+    /// `fix` is for a refusal.
+    pub fn ask(&self, http: &Client, fix: &str) -> Result<Grant, LoginError> {
+        let (url, scope) = (self.token_url, self.scope.map(|scope| ("scope", scope)));
+        let form = Vec::from_iter([("grant_type", "client_credentials")].into_iter().chain(scope));
+        ask(http.post(url).form(&form).basic_auth(self.id, self.secret), |why| {
+            LoginError::refused(format!("{url} gives no token ({why})"), fix)
+        })
+    }
 }
 
 /// `refused` words the server's reason.

@@ -68,7 +68,7 @@ fn only_file<'a>(
         )),
         (None, _) => Err(Failure::usage(format!(
             "`query` reads only DuckDB files, which a running sink keeps other clients out of. \
-             For {}, use BigQuery's or Snowflake's own console or client",
+             For {}, use the warehouse's own console or client",
             destinations.join(" and ")
         ))),
     }

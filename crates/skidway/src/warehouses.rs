@@ -5,6 +5,7 @@ use std::sync::Arc;
 use skidway_bigquery::Bigquery;
 use skidway_config::{Config, Store};
 use skidway_core::Fault;
+use skidway_databricks::Databricks;
 use skidway_duckdb::Duckdb;
 use skidway_extractor::Ask;
 use skidway_snowflake::Snowflake;
@@ -16,6 +17,7 @@ pub fn open(config: &Config, destination: &str) -> Result<Arc<dyn Warehouse>, Fa
         Store::Duckdb(duckdb) => Arc::new(Duckdb::new(duckdb)),
         Store::Bigquery(bigquery) => Arc::new(Bigquery::new(bigquery, &config.name)?),
         Store::Snowflake(snowflake) => Arc::new(Snowflake::new(snowflake, &config.name)?),
+        Store::Databricks(databricks) => Arc::new(Databricks::new(databricks, &config.name)?),
     })
 }
 

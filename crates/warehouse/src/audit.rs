@@ -242,6 +242,11 @@ impl Audit<'_> {
 
 fn text_of(dialect: &dyn Dialect, kind: Kind, value: &str) -> Option<String> {
     let cast = |value: &str| format!("CAST({value} AS STRING)");
+    let is_decimal =
+        matches!(kind, Kind::Int { bytes: 8, unsigned: true } | Kind::Bit | Kind::Decimal { .. });
+    if is_decimal && let Some(text) = dialect.decimal_text(kind, value) {
+        return Some(text);
+    }
     Some(match kind {
         Kind::Text => value.to_owned(),
         // BigQuery keeps these as decimals.

@@ -7,7 +7,7 @@ use skidway_core::{Boundary, Fault, Kind, Millis, Origin};
 
 use crate::spec::BIGINT;
 use crate::sql::{define, join, list};
-use crate::{Cell, Column, Dialect, NewTable, PhysicalName, Rows, Session, Staged};
+use crate::{Cell, Column, Dialect, NewTable, PhysicalName, Rows, Session, Staged, Sweep};
 
 /// A source table's row of `_skidway_status`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -153,8 +153,11 @@ impl OwnTable {
 
     /// Deletes the rows whose first column is `owner`.
     fn delete(&self, dialect: &dyn Dialect, owner: &str) -> String {
-        let column = dialect.identifier(self.columns[0].0);
-        format!("DELETE FROM {} WHERE {column} = {}", self.sql_name(dialect), dialect.text(owner))
+        format!("DELETE FROM {} WHERE {}", self.sql_name(dialect), self.is_of(dialect, owner))
+    }
+
+    fn is_of(&self, dialect: &dyn Dialect, owner: &str) -> String {
+        format!("{} = {}", dialect.identifier(self.columns[0].0), dialect.text(owner))
     }
 
     /// Adds or replaces the staged rows that `from` gives.
@@ -220,7 +223,9 @@ impl Books<'_> {
     /// For before a table is made anew, so that it is never found empty beside an old offset.
     pub fn forget_progress(&mut self, topic: &str, claim: Option<&Claim>) -> Result<(), Fault> {
         let fence = claim.map_or("TRUE".to_owned(), |claim| claim.fence(self.dialect));
-        self.session.execute(&[format!("{} AND {fence}", PROGRESS.delete(self.dialect, topic))])
+        let (table, is_it) = (PROGRESS.sql_name(self.dialect), PROGRESS.is_of(self.dialect, topic));
+        let delete = Sweep::fenced(self.dialect, table, None, Some(&is_it), &fence);
+        self.session.execute(&[delete.to_string()])
     }
 
     /// The winning claim on each topic.

@@ -39,6 +39,11 @@ pub trait Dialect: Send + Sync {
         name.to_owned()
     }
 
+    /// Like `spell`, for a schema or a table.
+    fn spell_object(&self, name: &str) -> String {
+        self.spell(name)
+    }
+
     /// The name, with whatever the warehouse forbids replaced or cut off, and room for 32 more
     /// characters. If that changes it, the caller adds a hash.
     fn legal_name(&self, role: Role, name: &str) -> String;
@@ -67,6 +72,21 @@ pub trait Dialect: Send + Sync {
 
     /// Hex digits 2 to 16 of the MD5 of a text's UTF-8, as a number.
     fn digest(&self, text: &str) -> String;
+
+    /// A stored decimal, or 64 unsigned bits, as digits with no zero at the end of a fraction.
+    /// None if a cast and `RTRIM(text, characters)` give that.
+    fn decimal_text(&self, _kind: Kind, _stored: &str) -> Option<String> {
+        None
+    }
+
+    fn has_qualify(&self) -> bool {
+        true
+    }
+
+    /// Whether the condition of an UPDATE or a DELETE may hold a subquery. If not, a MERGE is used.
+    fn has_subqueries_in_writes(&self) -> bool {
+        true
+    }
 
     /// A key's value, staged or converted, in a form that PARTITION BY and GROUP BY accept.
     fn groupable(&self, _kind: Kind, value: &str) -> String {

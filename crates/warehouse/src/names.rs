@@ -87,5 +87,6 @@ fn usable(dialect: &dyn Dialect, role: Role, name: &str) -> String {
     }
     // The template adds no hash. Two targets that then meet are treated as any others that do.
     let is_bare = legal == name || (dialect.style() == Style::Dataflow && role != Role::Column);
-    dialect.spell(&if is_bare { legal } else { format!("{legal}_{}", short_hash(&[name])) })
+    let usable = if is_bare { legal } else { format!("{legal}_{}", short_hash(&[name])) };
+    if role == Role::Column { dialect.spell(&usable) } else { dialect.spell_object(&usable) }
 }

@@ -29,7 +29,7 @@ pub fn live_kinds() -> Result<Vec<Kind>> {
     }
     ensure!(
         !kinds.is_empty(),
-        "set SKIDWAY_LIVE_BIGQUERY_PROJECT or SKIDWAY_LIVE_SNOWFLAKE_ACCOUNT: see docs/testing.md"
+        "set SKIDWAY_LIVE_BIGQUERY_PROJECT, SKIDWAY_LIVE_SNOWFLAKE_ACCOUNT or SKIDWAY_LIVE_DATABRICKS_HOST: see docs/testing.md"
     );
     Ok(kinds)
 }

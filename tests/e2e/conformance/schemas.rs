@@ -76,6 +76,9 @@ fn description(scenario: &Scenario, table: &str) -> Result<String> {
         Destination::BigQuery(client) => {
             return Ok(client.table(schema, table)?["description"].to_string());
         }
+        Destination::Databricks(client) => {
+            return Ok(client.table(schema, table)?["comment"].to_string());
+        }
         Destination::DuckDb => format!(
             "SELECT comment FROM duckdb_tables() WHERE schema_name = '{schema}' AND table_name = '{table}'"
         ),

@@ -13,8 +13,9 @@ pub type Headers = Vec<(String, String)>;
 const FRAMING: [&str; 5] =
     ["accept-encoding", "connection", "content-encoding", "content-length", "transfer-encoding"];
 
-/// Where the SQL is in BigQuery's jobs.insert and jobs.query, and in Snowflake's query-request.
-const SQL_POINTERS: [&str; 3] = ["/configuration/query/query", "/query", "/sqlText"];
+/// Where the SQL is in BigQuery's jobs.insert and jobs.query, Snowflake's query-request, and
+/// Databricks' statements.
+const SQL_POINTERS: [&str; 4] = ["/configuration/query/query", "/query", "/sqlText", "/statement"];
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -84,7 +85,7 @@ impl Request {
         }
     }
 
-    /// Whether this request carries a file: for a BigQuery load job, or to a Snowflake stage.
+    /// Whether this request carries a file: for a BigQuery load job, or to a stage or a volume.
     pub fn is_upload(&self) -> bool {
         self.method == "PUT" || self.path.contains("uploadType=multipart")
     }

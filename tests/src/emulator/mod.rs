@@ -1,6 +1,7 @@
-//! Stand-ins for BigQuery and Snowflake on loopback, and the proxy through which they are used.
+//! Stand-ins for the cloud warehouses on loopback, and the proxy through which they are used.
 
 mod bigquery;
+mod databricks;
 mod hold;
 mod http;
 mod proxy;
@@ -40,8 +41,12 @@ impl Emulator {
         ensure!(kind != Kind::DuckDb, "DuckDB needs no emulator");
         let (directory, port) = (paths::emptied(directory)?, ports::pick());
         let mut command = process::command(&paths::tool(&format!("{}/bin/python", kind.key()))?);
-        command.arg("-I").arg(paths::checkout().join("tools/emulate.py"));
-        command.arg(kind.key()).arg(port.to_string()).arg(&directory);
+        let tools = paths::checkout().join("tools");
+        match kind {
+            Kind::Databricks => command.arg("-I").arg(tools.join("emulate_databricks.py")),
+            _ => command.arg("-I").arg(tools.join("emulate.py")).arg(kind.key()),
+        };
+        command.arg(port.to_string()).arg(&directory);
         let process = Process::spawn(command, directory.join("emulator"))?;
         wait::until_unless(
             &format!("the {kind} emulator listens"),
@@ -68,6 +73,9 @@ impl Emulator {
             Kind::BigQuery => {
                 Destination::bigquery(bigquery::account(&proxy.url, &self.private_key, directory)?)
             }
+            Kind::Databricks => {
+                Destination::databricks(databricks::account(&proxy.url, directory)?)
+            }
             _ => Destination::snowflake(snowflake::account(&proxy.url, &self.private_key)),
         };
         Ok((proxy, destination?))
@@ -77,6 +85,7 @@ impl Emulator {
     fn send(&self, request: Request) -> Response {
         let response = match self.kind {
             Kind::BigQuery => bigquery::adapt(self, request),
+            Kind::Databricks => self.send_unchanged(request),
             _ => snowflake::adapt(self, request),
         };
         let bad_gateway = |error| Response::new(502, json!({ "message": format!("{error:#}") }));

@@ -141,6 +141,7 @@ impl Shared {
 
 fn error_message(response: &Response) -> Option<String> {
     let body = response.json();
-    let places = ["/error/message", "/status/errorResult/message", "/message"];
+    let places =
+        ["/error/message", "/status/errorResult/message", "/status/error/message", "/message"];
     places.iter().find_map(|at| body.pointer(at)?.as_str()).map(str::to_owned)
 }

@@ -76,6 +76,16 @@ impl Column {
                 format!("TO_VARCHAR({name}, 'S9.9999999999999999EEEE')")
             }
             (Kind::Snowflake, Reading::Instant) => format!("{name}::TIMESTAMP_NTZ"),
+            (Kind::Databricks, Reading::Float) => format!("STRING(DOUBLE({name}))"),
+            (Kind::Databricks, Reading::Vector) => format!("STRING(CAST({name} AS ARRAY<DOUBLE>))"),
+            (Kind::Databricks, Reading::Bytes) => format!("HEX({name})"),
+            // Only a TIMESTAMP has a zone. The others are read as UTC, whatever the session's is.
+            (Kind::Databricks, Reading::Instant) => match self.mapping.warehouse_type(kind) {
+                "TIMESTAMP" => format!("UNIX_MICROS({name})"),
+                _ => {
+                    format!("UNIX_MICROS(TIMESTAMP(STRING(CAST({name} AS TIMESTAMP_NTZ)) || 'Z'))")
+                }
+            },
             _ => name,
         }
     }
@@ -110,7 +120,9 @@ impl Column {
             (Kind::Snowflake, Reading::Instant) => text::instant(text::seconds_in_micros(&value)?),
             (_, Reading::Instant) => text::instant(value.parse()?),
             (Kind::BigQuery, Reading::Duration) => text::interval_micros(&value)?.to_string(),
-            (Kind::Snowflake, Reading::Duration) => text::duration_micros(&value)?.to_string(),
+            (Kind::Snowflake | Kind::Databricks, Reading::Duration) => {
+                text::duration_micros(&value)?.to_string()
+            }
             _ => self.as_kept_by(self.canonical(value)?, kind),
         })
     }

@@ -1,6 +1,7 @@
 //! A warehouse as its user sees it: SQL in, rows of text out.
 
 pub mod bigquery;
+pub mod databricks;
 mod duckdb;
 mod jwt;
 pub mod snowflake;
@@ -29,6 +30,7 @@ enum Engine {
     DuckDb(duckdb::File),
     BigQuery(Arc<bigquery::Client>),
     Snowflake(Arc<snowflake::Client>),
+    Databricks(Arc<databricks::Client>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +78,7 @@ impl Warehouse {
             Destination::DuckDb => return None,
             Destination::BigQuery(client) => Engine::BigQuery(client.clone()),
             Destination::Snowflake(client) => Engine::Snowflake(client.clone()),
+            Destination::Databricks(client) => Engine::Databricks(client.clone()),
         };
         Some(Self { engine, home: destination.home(pipeline) })
     }
@@ -85,6 +88,7 @@ impl Warehouse {
             Engine::DuckDb(_) => Kind::DuckDb,
             Engine::BigQuery(_) => Kind::BigQuery,
             Engine::Snowflake(_) => Kind::Snowflake,
+            Engine::Databricks(_) => Kind::Databricks,
         }
     }
 
@@ -101,6 +105,7 @@ impl Warehouse {
             Engine::DuckDb(file) => file.rows(sql),
             Engine::BigQuery(client) => client.query(sql).map(|answer| answer.rows),
             Engine::Snowflake(client) => client.query(sql).map(|answer| answer.rows),
+            Engine::Databricks(client) => client.query(sql).map(|answer| answer.rows),
         };
         rows.with_context(|| format!("in {sql}"))
     }
@@ -124,6 +129,7 @@ impl Warehouse {
             Engine::DuckDb(file) => file.describe(&sql),
             Engine::BigQuery(client) => client.query(&sql).map(|answer| answer.fields),
             Engine::Snowflake(client) => client.query(&sql).map(|answer| answer.fields),
+            Engine::Databricks(client) => client.query(&sql).map(|answer| answer.fields),
         };
         fields.with_context(|| format!("in {sql}"))
     }
@@ -134,6 +140,7 @@ impl Warehouse {
             Kind::DuckDb => quote(name),
             Kind::BigQuery => format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`")),
             Kind::Snowflake => quote(&name.to_ascii_uppercase()),
+            Kind::Databricks => format!("`{}`", name.replace('`', "``")),
         }
     }
 
@@ -150,6 +157,7 @@ impl Warehouse {
             Engine::DuckDb(_) => CATALOG,
             Engine::BigQuery(client) => &client.account.project,
             Engine::Snowflake(client) => &client.account.database,
+            Engine::Databricks(client) => &client.account.catalog,
         };
         format!("{}.{}", self.quote(catalog), self.quote(schema))
     }

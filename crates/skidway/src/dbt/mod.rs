@@ -114,6 +114,7 @@ fn home(store: Store<'_>, dialect: &dyn Dialect) -> Home {
         }
         Store::Bigquery(bigquery) => bigquery.project.clone(),
         Store::Snowflake(snowflake) => Snowflake::exact_name(&snowflake.database),
+        Store::Databricks(databricks) => databricks.catalog.to_lowercase(),
     };
     Home { database, status_table: dialect.table(&status) }
 }

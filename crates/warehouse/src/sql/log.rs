@@ -31,14 +31,16 @@ impl TableSql<'_> {
             format!("{operation} >= {}", Operation::BELOW_FLOOR),
         ]);
         let names = self.spec.definitions(self.dialect, Part::Log);
+        let arrived = self.first_rows(
+            "*",
+            &format!("{staging} WHERE {}", self.fence),
+            &format!("PARTITION BY {}, {seq} ORDER BY {offset} DESC", self.grouped_key()),
+        );
         format!(
-            "INSERT INTO {} ({}) SELECT * FROM (SELECT {} FROM (SELECT * FROM {staging} WHERE {} \
-             QUALIFY ROW_NUMBER() OVER (PARTITION BY {}, {seq} ORDER BY {offset} DESC) = 1) AS arrived) AS _skidway_s{}",
+            "INSERT INTO {} ({}) SELECT * FROM (SELECT {} FROM ({arrived}) AS arrived) AS _skidway_s{}",
             self.table(Part::Log),
             list(names.iter().map(|(name, _)| self.quote(name))),
             list(values.enumerate().map(|(index, value)| format!("{value} AS v{index}"))),
-            self.fence,
-            self.grouped_key(),
             // Any other log is read only by a MERGE, to which a repeat is nothing.
             if self.spec.mode == Mode::Append {
                 self.unless_logged(earliest)
@@ -97,16 +99,18 @@ impl TableSql<'_> {
         );
         let values = (0..self.spec.columns.len())
             .map(|index| format!("_skidway_n.c{index} AS {}", self.column(index)));
+        let [merged, logged] = [Part::Rows, Part::Log].map(|part| self.stored(part, &first));
+        let newest = self.first_rows(
+            "*",
+            &format!("({merged} UNION ALL {logged}) AS known WHERE TRUE"),
+            &format!("PARTITION BY {} ORDER BY seq DESC, arrival DESC", self.grouped_key()),
+        );
         format!(
-            "SELECT {}, _skidway_n.seq AS {}, _skidway_n.loaded_at AS {} FROM (SELECT * FROM ({} UNION ALL {}) AS known \
-             WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY {} ORDER BY seq DESC, arrival DESC) = 1) AS _skidway_n \
+            "SELECT {}, _skidway_n.seq AS {}, _skidway_n.loaded_at AS {} FROM ({newest}) AS _skidway_n \
              WHERE _skidway_n.is_gone = 0",
             list(values),
             self.quote(SEQ),
             self.quote(LOADED_AT),
-            self.stored(Part::Rows, &first),
-            self.stored(Part::Log, &first),
-            self.grouped_key(),
         )
     }
 
@@ -120,7 +124,7 @@ impl TableSql<'_> {
 
     /// Whole batches go, oldest first, so that no insert outlasts its delete.
     pub fn trim(&self, through_batch: u64) -> String {
-        let (log, batch) = (self.aliased(Part::Log), self.quote(BATCH));
-        format!("DELETE FROM {log} WHERE {batch} <= {through_batch} AND {}", self.fence)
+        let condition = format!("{} <= {through_batch}", self.quote(BATCH));
+        self.sweep(Part::Log, None, &condition).to_string()
     }
 }

@@ -97,13 +97,12 @@ impl TableSql<'_> {
                 (format!("seq AS newest_seq, {now} AS written_at, is_gone"), String::new(), "")
             }
         };
-        format!(
-            "SELECT {}, shape, {own} FROM (SELECT *{windows} FROM ({}) AS arrived WHERE {} \
-             QUALIFY ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY {order}seq DESC, arrival DESC) = 1) AS newest",
-            list(values),
-            changes.select,
-            self.fence,
-        )
+        let newest = self.first_rows(
+            &format!("*{windows}"),
+            &format!("({}) AS arrived WHERE {}", changes.select, self.fence),
+            &format!("PARTITION BY {key} ORDER BY {order}seq DESC, arrival DESC"),
+        );
+        format!("SELECT {}, shape, {own} FROM ({newest}) AS newest", list(values))
     }
 
     /// The lowest and highest value in each partition that now holds one of the changed rows.

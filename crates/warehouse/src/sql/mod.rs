@@ -76,7 +76,7 @@ impl TableSql<'_> {
     }
 
     pub fn clear_rows(&self) -> String {
-        format!("DELETE FROM {} WHERE {}", self.aliased(Part::Rows), self.fence)
+        Sweep::fenced(self.dialect, self.aliased(Part::Rows), None, None, &self.fence).to_string()
     }
 
     /// The assignments and the condition of a sweep. None for a mode that keeps every row.
@@ -96,8 +96,20 @@ impl TableSql<'_> {
     }
 
     fn sweep(&self, part: Part, assignments: Option<String>, condition: &str) -> Sweep {
-        let condition = format!("{condition} AND {}", self.fence);
-        Sweep { table: self.aliased(part), assignments, condition, joined: None }
+        Sweep::fenced(self.dialect, self.aliased(part), assignments, Some(condition), &self.fence)
+    }
+
+    /// The first row in each window of `SELECT columns FROM from`, where `from` ends in a WHERE.
+    /// It may have one more column.
+    fn first_rows(&self, columns: &str, from: &str, window: &str) -> String {
+        let rank = format!("ROW_NUMBER() OVER ({window})");
+        match self.dialect.has_qualify() {
+            true => format!("SELECT {columns} FROM {from} QUALIFY {rank} = 1"),
+            false => format!(
+                "SELECT * FROM (SELECT {columns}, {rank} AS _skidway_rank FROM {from}) AS ranked \
+                 WHERE _skidway_rank = 1"
+            ),
+        }
     }
 
     /// Changes nothing and scans nothing, but fails as a load would without the right to write.

@@ -102,15 +102,19 @@ impl TableSql<'_> {
         };
         let named = key("_skidway_o").enumerate().map(|(at, value)| format!("{value} AS k{at}"));
         let same = key(TARGET).enumerate().map(|(at, value)| format!("{value} = _skidway_s.k{at}"));
-        format!(
-            "DELETE FROM {} WHERE EXISTS (SELECT 1 FROM (SELECT {} FROM {} AS _skidway_o \
-             GROUP BY {} HAVING COUNT(*) > 1) AS _skidway_s WHERE {}) AND {}",
-            self.aliased(Part::Rows),
+        let shared = format!(
+            "SELECT {} FROM {} AS _skidway_o GROUP BY {} HAVING COUNT(*) > 1",
             list(named),
             self.table(Part::Rows),
             list((1..=self.spec.key.len()).map(|position| position.to_string())),
-            join(same, " AND "),
-            self.fence,
-        )
+        );
+        let (table, same, fence) = (self.aliased(Part::Rows), join(same, " AND "), &self.fence);
+        if self.dialect.has_subqueries_in_writes() {
+            return format!(
+                "DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM ({shared}) AS _skidway_s WHERE {same}) AND {fence}"
+            );
+        }
+        let joined = format!("(SELECT * FROM ({shared}) AS shared WHERE {fence}) AS _skidway_s");
+        Sweep { table, assignments: None, condition: same, joined: Some(joined) }.to_string()
     }
 }

@@ -1,7 +1,7 @@
 //! `make demo`: a shop in MySQL that keeps selling, and Skidway keeping a warehouse equal to it.
 //!
 //! Usage: `demo [SECONDS]`. Without an argument it runs until Ctrl-C.
-//! `SKIDWAY_DEMO_DESTINATION` chooses an emulated `bigquery` or `snowflake` instead of `duckdb`.
+//! `SKIDWAY_DEMO_DESTINATION` chooses an emulated `bigquery`, `snowflake` or `databricks`.
 
 mod display;
 

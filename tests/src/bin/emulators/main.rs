@@ -1,4 +1,4 @@
-//! `make emulators`: both emulators behind their proxies, until Ctrl-C.
+//! `make emulators`: the emulators behind their proxies, until Ctrl-C.
 //!
 //! It prints the variables that point `make test-live` at them.
 
@@ -13,7 +13,7 @@ use skidway_tests::{block_on, live, paths};
 fn main() -> Result<()> {
     let directory = paths::scratch("emulators")?;
     let mut proxies = Vec::new();
-    for kind in [Kind::BigQuery, Kind::Snowflake] {
+    for kind in [Kind::BigQuery, Kind::Snowflake, Kind::Databricks] {
         let directory = directory.join(kind.key());
         let emulator = Arc::new(Emulator::start(kind, directory.clone())?);
         let (proxy, destination) = emulator.connect(&directory)?;

@@ -76,6 +76,7 @@ impl Overview {
                     Store::Duckdb(_) => "DuckDB",
                     Store::Bigquery(_) => "BigQuery",
                     Store::Snowflake(_) => "Snowflake",
+                    Store::Databricks(_) => "Databricks",
                 }),
                 report_age_seconds: reported.map(|time| now.saturating_sub(time) as f64 / 1e3),
                 freshness_seconds: ages.reduce(f64::max),
