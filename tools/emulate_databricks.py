@@ -38,8 +38,9 @@ SPARK_SETTINGS = {
     "spark.master": "local[2]",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "3g",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC"
-    " -XX:ReservedCodeCacheSize=512m -Xms2g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC"
+    " -XX:ReservedCodeCacheSize=512m -Xms3g -Xmn2g -XX:MetaspaceSize=512m"
+    " -XX:MaxJavaStackTraceDepth=20",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -59,6 +60,13 @@ SPARK_SETTINGS = {
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.analyzer.failAmbiguousSelfJoin": "false",
+    "spark.sql.dataFrameQueryContext.enabled": "false",
+    "spark.sql.lightweightPlanChangeValidation": "false",
+    "spark.sql.optimizer.dynamicPartitionPruning.enabled": "false",
+    "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
+    "spark.sql.subexpressionElimination.enabled": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.ui.explainMode": "simple",
     "spark.sql.ui.retainedExecutions": "5",
     "spark.sql.maxPlanStringLength": "200",
@@ -66,7 +74,14 @@ SPARK_SETTINGS = {
     "spark.ui.retainedStages": "20",
     "spark.broadcast.compress": "false",
     "spark.shuffle.compress": "false",
+    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "spark.delta.logStore.file.impl": "io.delta.storage.LocalLogStore",
     "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.databricks.delta.allFilesInCrc.enabled": "true",
+    "spark.databricks.delta.allFilesInCrc.verificationMode.enabled": "false",
+    "spark.databricks.delta.allFilesInCrc.verificationMode.forceOnNonUTC.enabled": "false",
+    "spark.databricks.delta.merge.materializeSource": "none",
+    "spark.databricks.delta.stats.collect": "false",
     "spark.databricks.delta.stats.skipping": "false",
     "spark.databricks.delta.properties.defaults.checkpointInterval": "100",
 }
@@ -82,7 +97,9 @@ def encode(name: str) -> str:
     name = name.lower()
     if re.search(r"[. /\x00-\x1f\x7f]", name) or len(name) > 255:
         raise Refusal(400, "INVALID_PARAMETER_VALUE", "Unity Catalog forbids the name")
-    return name if re.fullmatch(r"\w+", name, re.ASCII) else ENCODED + name.encode().hex()
+    return (
+        name if re.fullmatch(r"\w+", name, re.ASCII) else ENCODED + name.encode().hex()
+    )
 
 
 def decode(name: str) -> str:
@@ -151,8 +168,20 @@ class Engine:
         builder.config("spark.local.dir", str(directory / "scratch"))
         self.spark: Any = builder.config(map=SPARK_SETTINGS).getOrCreate()
         self.spark.sparkContext.setLogLevel("OFF")
+        self.forget_hadoop_defaults()
         self.catalog = self.spark._jsparkSession.sessionState().catalog()
         self.workers = ThreadPoolExecutor(2)
+
+    def forget_hadoop_defaults(self) -> None:
+        """Each scan copies and compresses them all, and local files need none."""
+        hadoop = self.spark._jsc.hadoopConfiguration()
+        kept = {key: hadoop.get(key) for key in ("fs.file.impl", "hadoop.tmp.dir")}
+        loads_defaults = hadoop.getClass().getDeclaredField("loadDefaults")
+        loads_defaults.setAccessible(True)
+        loads_defaults.setBoolean(hadoop, False)
+        hadoop.reloadConfiguration()
+        for key, value in kept.items():
+            hadoop.set(key, value)
 
     def start(self, statement: Statement) -> Future[None]:
         return self.workers.submit(self.run, statement)
@@ -176,12 +205,16 @@ class Engine:
             failed: Json = {"state": "FAILED", "error": failure}
             if found := re.search(r"SQLSTATE: (\w{5})", message):
                 failed["sql_state"] = found[1]
-            statement.status = {"state": "CANCELED"} if statement.is_cancelled else failed
+            statement.status = (
+                {"state": "CANCELED"} if statement.is_cancelled else failed
+            )
 
     def execute(self, statement: Statement) -> None:
         sql = statement.request["statement"]
         result = self.spark.sql(adapt(sql, self.volumes))
-        if not re.match(r"(/\*.*?\*/)?\s*(SELECT|WITH|DESCRIBE|SHOW)", sql, re.IGNORECASE):
+        if not re.match(
+            r"(/\*.*?\*/)?\s*(SELECT|WITH|DESCRIBE|SHOW)", sql, re.IGNORECASE
+        ):
             return
         fields = result.schema.fields
         statement.columns = [
@@ -286,7 +319,9 @@ class Workspace:
         if request["warehouse_id"] != WAREHOUSE:
             raise Refusal(404, "NOT_FOUND", "no such warehouse")
         if seconds not in (0, *range(5, 51)):
-            raise Refusal(400, "INVALID_PARAMETER_VALUE", "wait_timeout is out of range")
+            raise Refusal(
+                400, "INVALID_PARAMETER_VALUE", "wait_timeout is out of range"
+            )
         if request.get("disposition", "INLINE") != "INLINE":
             raise Refusal(400, "INVALID_PARAMETER_VALUE", "only INLINE is emulated")
         statement = Statement(request)
@@ -357,7 +392,9 @@ class Workspace:
     def list_directory(self, _: Call, path: str) -> Json:
         entries = self.locate(path).iterdir()
         return {
-            "contents": [{"name": it.name, "is_directory": it.is_dir()} for it in entries]
+            "contents": [
+                {"name": it.name, "is_directory": it.is_dir()} for it in entries
+            ]
         }
 
 
@@ -367,7 +404,10 @@ def serve(workspace: Workspace, port: int) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             login = self.headers.get("Authorization", "")
             try:
-                status, reply = 200, workspace.answer(self.command, self.path, login, body)
+                status, reply = (
+                    200,
+                    workspace.answer(self.command, self.path, login, body),
+                )
             except Refusal as refusal:
                 status, reply = refusal.status, refusal.body
             except FileNotFoundError:

@@ -23,7 +23,7 @@ pub fn register(suite: &mut Suite) {
             query_picks_the_duckdb_destination,
         ]
     );
-    for kind in [Kind::BigQuery, Kind::Snowflake] {
+    for kind in [Kind::BigQuery, Kind::Snowflake, Kind::Databricks] {
         add!(suite, on kind, [check_and_plan_come_true_in_a_service]);
     }
 }

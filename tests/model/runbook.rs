@@ -30,7 +30,7 @@ fn each_alert_and_error_code_has_one_entry() {
         r#"(?:Fault|Finding)::\w+\(\s*(?:[\w:]+,\s*)?"([a-z_]+)""#,
         r#"\(code = "([a-z_]+)""#,
         r#" \[([a-z]+_[a-z_]+)\]""#,
-        r#""((?:snowflake|dataset)_[a-z_]+)""#,
+        r#""((?:snowflake|databricks|dataset)_[a-z_]+)""#,
     ] {
         wanted.extend(captured(spelling, &source));
     }

@@ -45,7 +45,7 @@ impl Databricks {
         format!("{scheme}://{authority}")
     }
 
-    pub fn is_on_loopback(&self) -> bool {
+    fn is_on_loopback(&self) -> bool {
         let (_, authority) = self.address();
         let port = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
         let host = port.map_or(authority, |(host, _)| host).trim_matches(['[', ']']);

@@ -26,10 +26,11 @@ pub(crate) type Fill<'a> = &'a dyn Fn(RequestBuilder) -> Result<RequestBuilder, 
 
 pub(crate) struct Api {
     url: String,
-    is_on_loopback: bool,
+    /// The config allows that on loopback only.
+    is_unencrypted: bool,
     login: Login,
     /// Made on first use, as it starts a thread and reads the system's certificates.
-    client: OnceLock<Result<Client, Fault>>,
+    pub client: OnceLock<Result<Client, Fault>>,
     backoff: Backoff,
 }
 
@@ -48,7 +49,7 @@ impl Api {
     pub fn new(config: &Config, backoff: Backoff) -> Self {
         Self {
             url: config.url(),
-            is_on_loopback: config.is_on_loopback(),
+            is_unencrypted: config.url().starts_with("http://"),
             login: Login::new(config),
             client: OnceLock::new(),
             backoff,
@@ -174,7 +175,7 @@ impl Api {
                 .connect_timeout(CONNECT_TIMEOUT)
                 .timeout(REPLY_TIMEOUT);
             // A proxy would be sent the token in the clear.
-            if self.is_on_loopback {
+            if self.is_unencrypted {
                 builder = builder.no_proxy();
             }
             builder.build().map_err(|error| unreachable(&root_cause(&error)))

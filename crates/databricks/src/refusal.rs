@@ -25,7 +25,6 @@ const CONFLICTS: [&str; 6] = [
     "DELTA_METADATA_CHANGED",
     "DELTA_PROTOCOL_CHANGED",
 ];
-const CONFLICT_STATE: &str = "2D521";
 const DENIED_STATE: &str = "42501";
 const MISSING: [&str; 5] = [
     "CATALOG_NOT_FOUND",
@@ -34,8 +33,9 @@ const MISSING: [&str; 5] = [
     "SCHEMA_NOT_FOUND",
     "TABLE_OR_VIEW_NOT_FOUND",
 ];
-const LACKS_FEATURE: [&str; 4] = [
+const LACKS_FEATURE: [&str; 5] = [
     "DELTA_FEATURES_REQUIRE_MANUAL_ENABLEMENT",
+    "DELTA_INVALID_CHARACTERS_IN_COLUMN_NAME",
     "DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES",
     "DELTA_UNSUPPORTED_DROP_COLUMN",
     "DELTA_UNSUPPORTED_RENAME_COLUMN",
@@ -85,7 +85,8 @@ impl Refusal {
 
     /// The statement did nothing, and may work if it is sent anew.
     pub fn is_conflict(&self) -> bool {
-        self.sql_state == CONFLICT_STATE || self.is_one_of(&CONFLICTS)
+        // Without a condition, the state is all there is. It is not only of conflicts.
+        self.is_one_of(&CONFLICTS) || (self.condition.is_empty() && self.sql_state == "2D521")
     }
 
     pub fn is_too_large_for_inline(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod cases;
 mod history;
+mod location;
 mod log;
 mod mishandled;
 mod modes;
@@ -15,7 +16,7 @@ use crate::suite::Suite;
 
 pub fn register(suite: &mut Suite, kinds: &[Kind]) -> Result<()> {
     // An emulator works on one core, so tests that run together should use different ones.
-    for register in [modes::register, log::register, schemas::register] {
+    for register in [modes::register, log::register, schemas::register, location::register] {
         kinds.iter().for_each(|&kind| register(suite, kind));
     }
     cases::register(suite, kinds)

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Field, elements, http_client};
 
+#[derive(Clone)]
 pub struct Account {
     /// With its scheme.
     pub host: String,
@@ -20,6 +21,7 @@ pub struct Account {
 }
 
 /// A secret is the name of a file that holds it.
+#[derive(Clone)]
 pub enum Login {
     Token(PathBuf),
     OAuth { client_id: String, client_secret: PathBuf },
