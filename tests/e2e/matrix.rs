@@ -13,7 +13,13 @@ pub fn is_due(name: &str) -> bool {
 /// at another size, or over REST.
 fn is_in_ci(name: &str) -> bool {
     match name.split("::").collect::<Vec<_>>()[..] {
-        ["cases", .., "stopped"] | ["cases", "mysql84", _, _, "live" | "same_bytes"] => true,
+        // Spark is installed only for `make test-cases`.
+        [_, "databricks", ..] => false,
+        ["cases", "mysql84", _, _, "stopped" | "live" | "same_bytes"] => true,
+        // The oldest server and MariaDB differ most from 8.4. The other two differ in their values.
+        ["cases", "mysql57" | "mariadb", .., "stopped"] | ["cases", _, "values", _, "stopped"] => {
+            true
+        }
         ["cases", server, group, _, pass] => {
             server == "mysql84" && pass == "full_stopped" && group == "ddl"
         }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use skidway_core::{Mode, Origin, Partitioning, Style};
 
 use crate::scalars::{self, MODES, mebibytes};
-use crate::{Bigquery, Files, OnDrop, OnSchemaChange, Rule, Snowflake};
+use crate::{Bigquery, Databricks, Files, OnDrop, OnSchemaChange, Rule, Snowflake};
 
 /// One kind of warehouse, or `files`, and how its tables are written.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -17,6 +17,7 @@ pub struct Destination {
     pub duckdb: Option<Duckdb>,
     pub bigquery: Option<Bigquery>,
     pub snowflake: Option<Snowflake>,
+    pub databricks: Option<Databricks>,
     pub files: Option<Files>,
     /// What becomes of deleted rows, and whether changes are merged or logged.
     #[serde(default, deserialize_with = "scalars::some_mode")]
@@ -65,6 +66,7 @@ pub enum Store<'a> {
     Duckdb(&'a Duckdb),
     Bigquery(&'a Bigquery),
     Snowflake(&'a Snowflake),
+    Databricks(&'a Databricks),
     Files(&'a Files),
 }
 
@@ -139,8 +141,10 @@ impl Destination {
     fn stores(&self) -> impl Iterator<Item = Store<'_>> {
         let duckdb = self.duckdb.iter().map(Store::Duckdb);
         let bigquery = self.bigquery.iter().map(Store::Bigquery);
+        let snowflake = self.snowflake.iter().map(Store::Snowflake);
+        let databricks = self.databricks.iter().map(Store::Databricks);
         let files = self.files.iter().map(Store::Files);
-        duckdb.chain(bigquery).chain(self.snowflake.iter().map(Store::Snowflake)).chain(files)
+        duckdb.chain(bigquery).chain(snowflake).chain(databricks).chain(files)
     }
 
     /// Completes paths and secrets from the config file's text and folder.
@@ -148,6 +152,7 @@ impl Destination {
         self.duckdb.iter_mut().for_each(|duckdb| duckdb.path = folder.join(&duckdb.path));
         self.bigquery.iter_mut().for_each(|bigquery| bigquery.anchor(config, folder));
         self.snowflake.iter_mut().for_each(|snowflake| snowflake.anchor(config, folder));
+        self.databricks.iter_mut().for_each(|databricks| databricks.anchor(config, folder));
         self.files.iter_mut().for_each(|files| files.anchor(config, folder));
     }
 
@@ -155,11 +160,13 @@ impl Destination {
         let mut problems = Vec::new();
         if self.stores().count() != 1 {
             problems.push(
-                "write exactly one of `duckdb`, `bigquery`, `snowflake` and `files`".to_owned(),
+                "write exactly one of `duckdb`, `bigquery`, `snowflake`, `databricks` and `files`"
+                    .to_owned(),
             );
         }
         problems.extend(self.bigquery.iter().flat_map(Bigquery::problems));
         problems.extend(self.snowflake.iter().flat_map(Snowflake::problems));
+        problems.extend(self.databricks.iter().flat_map(Databricks::problems));
         if let Some(files) = &self.files {
             let is_merged = self.mode.is_some_and(|mode| mode != Mode::Append);
             if is_merged || self.merge_every.or(self.keep_changes).is_some() {

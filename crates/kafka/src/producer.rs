@@ -14,7 +14,7 @@ use crate::native::Partition;
 
 /// About what librdkafka allocates for a record, beyond its key and value.
 const RECORD_OVERHEAD: usize = 400;
-/// librdkafka waits for a partition's last requests before it sends more, so a longer queue gains
+/// An idempotent librdkafka has one batch of a partition in flight, so a longer queue gains
 /// nothing. Its records would only fall out of the CPU's cache, and become overdue.
 const LANE_BYTES: usize = 4 << 20;
 /// A larger batch is queued in parts of this size, so that it keeps to the limits too.
@@ -106,8 +106,6 @@ impl Producer {
             ("linger.ms", &linger.as_millis().to_string()),
             // Below a broker's default limit, so a batch that is too large holds one record.
             ("batch.size", "524288"),
-            // How many batches of a partition may leave in one round trip.
-            ("queue.buffering.backpressure.threshold", "4"),
             // `budget` is the limit. librdkafka's own would refuse a large record for ever.
             ("queue.buffering.max.messages", "0"),
             ("queue.buffering.max.kbytes", &i32::MAX.to_string()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use skidway_bigquery::Bigquery;
 use skidway_config::{Config, Store};
 use skidway_core::Fault;
+use skidway_databricks::Databricks;
 use skidway_duckdb::Duckdb;
 use skidway_extractor::Ask;
 use skidway_files::Files;
@@ -17,6 +18,7 @@ pub fn depot(config: &Config, destination: &str) -> Result<Depot, Fault> {
         Store::Duckdb(duckdb) => Arc::new(Duckdb::new(duckdb)),
         Store::Bigquery(bigquery) => Arc::new(Bigquery::new(bigquery, &config.name)?),
         Store::Snowflake(snowflake) => Arc::new(Snowflake::new(snowflake, &config.name)?),
+        Store::Databricks(databricks) => Arc::new(Databricks::new(databricks, &config.name)?),
         Store::Files(files) => return Ok(Depot::Bucket(Arc::new(Files::new(files)?))),
     }))
 }

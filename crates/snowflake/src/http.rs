@@ -2,17 +2,16 @@
 
 use std::error::Error;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder};
 use skidway_core::{Backoff, Fault};
+use skidway_warehouse::Patience;
 
 /// Snowflake answers within 45 seconds, if only to say that the statement is still running.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_RETRY_TIME: Duration = Duration::from_secs(60);
-const MAX_RETRIES: u32 = 14;
 
 pub(crate) struct Http {
     /// Made on first use, as it starts a thread and reads the system's certificates.
@@ -45,7 +44,7 @@ impl Http {
     }
 
     pub fn patience(&self) -> Patience {
-        Patience { backoff: self.backoff.clone(), retries: 0, first_failure: None }
+        Patience::new(self.backoff.clone())
     }
 
     /// `request` is told how many times it has been sent before. `peer` is for the error.
@@ -56,11 +55,11 @@ impl Http {
     ) -> Result<Answer, Fault> {
         let mut patience = self.patience();
         loop {
-            let sent = request(self.client()?, patience.retries)?.send();
+            let sent = request(self.client()?, patience.retries())?.send();
             let trouble = match sent.and_then(|reply| Ok((reply.status(), reply.bytes()?))) {
                 Ok((status, _)) if may_pass(status) => format!("HTTP {}", status.as_u16()),
                 Ok((status, body)) => {
-                    let was_resent = patience.retries > 0;
+                    let was_resent = patience.retries() > 0;
                     return Ok(Answer { status, body: body.into(), was_resent });
                 }
                 Err(error) if error.is_timeout() => "it did not answer in time".to_owned(),
@@ -72,26 +71,6 @@ impl Http {
                 return Err(unreachable(peer, &trouble));
             }
         }
-    }
-}
-
-/// About a minute of retries.
-pub(crate) struct Patience {
-    backoff: Backoff,
-    retries: u32,
-    first_failure: Option<Instant>,
-}
-
-impl Patience {
-    /// Waits for the next try, unless there is to be none.
-    pub fn wait(&mut self) -> bool {
-        let waited = self.first_failure.get_or_insert_with(Instant::now).elapsed();
-        if self.retries == MAX_RETRIES || waited > MAX_RETRY_TIME {
-            return false;
-        }
-        self.retries += 1;
-        std::thread::sleep(self.backoff.next_delay());
-        true
     }
 }
 

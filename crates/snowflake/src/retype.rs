@@ -1,16 +1,12 @@
-//! Changing a column's type. Snowflake can only widen one, so any other is replaced: a new column
-//! is added and filled, the old one is dropped, and the new one takes its name.
+//! Changing a column's type. Snowflake can only widen one, so any other is replaced.
 
 use skidway_core::Fault;
-use skidway_warehouse::{Column, Dialect, PhysicalName, Session};
+use skidway_warehouse::{Column, Dialect, PhysicalName, Replacement, Session};
 
 use crate::catalog::{Described, describe};
 use crate::convert::{column_type, from_stored, is_widening};
 use crate::dialect::{quote, text};
 use crate::session::SnowflakeSession;
-
-/// Before the name of a column's replacement.
-const NEW: &str = "_SKIDWAY_NEW_";
 
 pub(crate) fn retype(
     session: &mut SnowflakeSession,
@@ -35,13 +31,9 @@ pub(crate) fn retype(
     }
     let comment = described.and_then(|column| column.comment);
     let comment = comment.map(|comment| format!(" COMMENT {}", text(&comment))).unwrap_or_default();
-    let new = quote(&format!("{NEW}{spelled}"));
-    session.execute(&[
-        format!("ALTER TABLE {table} ADD COLUMN {new} {wanted}{comment}"),
-        format!("UPDATE {table} SET {new} = {}", from_stored(found, column.kind, &old)),
-        format!("ALTER TABLE {table} DROP COLUMN {old}"),
-        format!("ALTER TABLE {table} RENAME COLUMN {new} TO {old}"),
-    ])
+    let (definition, value) = (format!("{wanted}{comment}"), from_stored(found, column.kind, &old));
+    let replacement = Replacement { dialect: &*dialect, table: name };
+    session.execute(&replacement.statements(&spelled, &definition, &value))
 }
 
 /// A table's columns, once no replacement is left half done.
@@ -51,15 +43,8 @@ pub(crate) fn settled_columns(
 ) -> Result<Vec<Described>, Fault> {
     let table = session.account.dialect.table(name);
     let columns = describe(session, &format!("TABLE {table}"))?;
-    let settle = |column: &Described| {
-        let (old, new) = (column.name.strip_prefix(NEW)?, quote(&column.name));
-        // While the old column is there, the new one may be unfilled or out of date.
-        Some(match columns.iter().any(|column| column.name == old) {
-            true => format!("ALTER TABLE {table} DROP COLUMN {new}"),
-            false => format!("ALTER TABLE {table} RENAME COLUMN {new} TO {}", quote(old)),
-        })
-    };
-    let repairs: Vec<_> = columns.iter().filter_map(settle).collect();
+    let names = Vec::from_iter(columns.iter().map(|column| column.name.as_str()));
+    let repairs = Replacement { dialect: &*session.account.dialect, table: name }.repairs(&names);
     if repairs.is_empty() {
         return Ok(columns);
     }
