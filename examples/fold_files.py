@@ -33,9 +33,9 @@ def notes(folder: Path, kind: str) -> dict[Origin, list[Json]]:
     return entries
 
 
-def records(folder: Path) -> Iterator[tuple[Json, list[Json]]]:
+def records(paths: list[Path]) -> Iterator[tuple[Json, list[Json]]]:
     """Each envelope, with the fields of its payload."""
-    for path in folder.glob("*/*/*/*/*/*.avro"):
+    for path in paths:
         with path.open("rb") as file:
             reader: Any = fastavro.reader(file)
             schema = json.loads(reader.metadata["avro.schema"])
@@ -63,17 +63,19 @@ def value_in(field: Json, row: Json) -> Any:
 
 
 def fold(folder: Path) -> Iterator[tuple[Origin, Json]]:
-    # Floors first: the files that a floor comes after are then sure to be listed.
+    # Floors, data, shapes: the reverse of the order in which they are written.
     floors = {
         origin: (max(it["sort_keys"] for it in of), max(it["schema_key"] for it in of))
         for origin, of in notes(folder, "floors").items()
     }
+    paths = list(folder.glob("*/*/*/*/*/*.avro"))
     shapes = {
-        origin: sorted({it["schema_key"]: it["fields"] for it in of}.items())
+        (origin, shape["from_schema_key"]): shape
         for origin, of in notes(folder, "shapes").items()
+        for shape in of
     }
     newest: dict[tuple[Origin, str], tuple[list[int], Json | None]] = {}
-    for record, fields in records(folder):
+    for record, fields in records(paths):
         about, row = record["source_metadata"], record["payload"]
         source = record["stream_name"].rpartition("/")[2]
         origin = (source, about["database"], about["table"])
@@ -83,10 +85,10 @@ def fold(folder: Path) -> Iterator[tuple[Origin, Json]]:
         # Without a key, only copies make up the rows.
         if row.get("_skidway_row", 1) < 1:
             continue
-        for later_key, later_fields in shapes.get(origin, []):
-            if later_key > record["schema_key"]:
-                fields = later_fields
-                row = {field["name"]: value_in(field, row) for field in fields}
+        shape = record
+        while shape := shapes.get((origin, shape["schema_key"][:16]), {}):
+            fields = shape["fields"]
+            row = {field["name"]: value_in(field, row) for field in fields}
         key = sorted(
             (it["key_order"], row[it["name"]]) for it in fields if "key_order" in it
         )

@@ -27,6 +27,8 @@ struct Contents {
     writes: Vec<String>,
     /// Writes fail once there have been this many.
     most_writes: Option<usize>,
+    /// Files whose paths start with it cannot be replaced.
+    locked: Option<&'static str>,
 }
 
 impl Memory {
@@ -55,6 +57,11 @@ impl Bucket for Memory {
         if contents.most_writes == Some(contents.writes.len()) {
             return Err(Fault::transient("bucket_unavailable", "it is down", "Wait."));
         }
+        if contents.locked.is_some_and(|it| path.starts_with(it))
+            && contents.files.contains_key(path)
+        {
+            return Err(Fault::table("bucket_denied", "it is held", "Release it."));
+        }
         contents.writes.push(path.to_owned());
         contents.files.insert(path.to_owned(), content);
         Ok(())
@@ -65,7 +72,8 @@ impl Bucket for Memory {
     }
 
     fn children(&self, folder: &str) -> Result<Vec<String>, Fault> {
-        let child = |path: &String| Some(path.strip_prefix(folder)?.split('/').nth(1)?.to_owned());
+        let folder = &format!("{folder}/");
+        let child = |path: &String| Some(path.strip_prefix(folder)?.split('/').next()?.to_owned());
         Ok(self.request().files.keys().filter_map(child).collect())
     }
 }
@@ -143,4 +151,34 @@ fn an_idle_bucket_gets_no_request() {
     let requests = bucket.0.lock().unwrap().requests;
     (1..100).for_each(|minute| process.round(&mut kafka, NOW + minute * 60_000));
     assert_eq!(bucket.0.lock().unwrap().requests, requests);
+}
+
+#[test]
+fn progress_that_cannot_be_written_pauses_only_its_table() {
+    let bucket = Arc::new(Memory::default());
+    bucket.0.lock().unwrap().locked = Some("_skidway/db_a/");
+    let mut process = sink_on(&bucket);
+    process.tick(&mut golden_topics(), usize::MAX, NOW);
+    let paused = process.sink.bulletin().paused;
+    assert_eq!(Vec::from_iter(paused.iter().map(|(origin, _)| &*origin.name.table)), ["a"]);
+    let status = String::from_utf8(bucket.files()["_skidway/db_b/status.json"].clone()).unwrap();
+    assert!(status.contains(r#""state":"live""#), "{status}");
+}
+
+#[test]
+fn a_folder_that_has_lost_its_progress_stays_with_its_table() {
+    let bucket = Arc::new(Memory::default());
+    sink_on(&bucket).tick(&mut golden_topics(), usize::MAX, NOW);
+    let whole = bucket.files();
+    let forget = || bucket.0.lock().unwrap().files.retain(|path, _| !path.starts_with("_skidway"));
+    forget();
+    sink_on(&bucket).tick(&mut golden_topics(), usize::MAX, NOW);
+    assert_eq!(listing(&bucket.files()), listing(&whole));
+
+    forget();
+    let floors = |folder| whole.iter().find(|(path, _)| path.starts_with(folder)).unwrap();
+    let (ours, others) = (floors("db_a/_floors").0, floors("db_b/_floors").1);
+    bucket.0.lock().unwrap().files.insert(ours.clone(), others.clone());
+    sink_on(&bucket).tick(&mut golden_topics(), usize::MAX, NOW);
+    assert!(bucket.files().keys().any(|path| path.starts_with("db_a_") && path.ends_with(".avro")));
 }

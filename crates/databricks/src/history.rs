@@ -22,26 +22,34 @@ struct Entry {
     query_tags: Option<Vec<Value>>,
 }
 
-/// The labels' ids of writes that may still be running, by their purposes' keys.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Write {
+    /// Its label's id.
+    pub mark: String,
+    /// The API's, by which it is found though the history lags.
+    pub id: Option<String>,
+}
+
+/// The writes that may still be running, by their purposes' keys.
 #[derive(Default)]
-pub(crate) struct Unsettled(Mutex<HashMap<String, Vec<String>>>);
+pub(crate) struct Unsettled(Mutex<HashMap<String, Vec<Write>>>);
 
 impl Unsettled {
-    pub fn add(&self, key: &str, id: String) {
-        self.lock().entry(key.to_owned()).or_default().push(id);
+    pub fn add(&self, key: &str, write: Write) {
+        self.lock().entry(key.to_owned()).or_default().push(write);
     }
 
     /// They have this sink's own claim, so nothing else would keep one from landing late.
     pub fn stop(&self, api: &Api, key: &str) -> Result<(), Fault> {
-        let ids = self.lock().get(key).cloned().unwrap_or_default();
-        for id in ids {
-            stop(api, &id)?;
-            self.lock().entry(key.to_owned()).or_default().retain(|other| *other != id);
+        let writes = self.lock().get(key).cloned().unwrap_or_default();
+        for write in writes {
+            stop(api, &write.mark, write.id.as_deref())?;
+            self.lock().entry(key.to_owned()).or_default().retain(|other| *other != write);
         }
         Ok(())
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Vec<String>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Vec<Write>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -69,11 +77,17 @@ pub(crate) fn await_entry(
     }
 }
 
-/// Cancels the unfinished statements that have this mark. A cancel may fail without saying so.
-pub(crate) fn stop(api: &Api, mark: &str) -> Result<(), Fault> {
+/// Cancels the unfinished statements that have this mark or id. A cancel may fail without saying so.
+pub(crate) fn stop(api: &Api, mark: &str, known: Option<&str>) -> Result<(), Fault> {
     let mut patience = api.patience();
     loop {
         let mut is_any_left = false;
+        if let Some(id) = known
+            && statement::is_running(api, id)?
+        {
+            statement::cancel(api, id)?;
+            is_any_left = true;
+        }
         // In the order that a statement goes through them, so that none slips between the two.
         for status in ["QUEUED", "RUNNING"] {
             for id in find(api, &[("filter_by.statuses", status)], mark)? {

@@ -7,6 +7,7 @@ use skidway_core::{Fault, Usage};
 use skidway_warehouse::{Column, Dialect, Listed, PhysicalName, Purpose, Rows, Session, Staged};
 
 use crate::catalog::ColumnInfo;
+use crate::history::Write;
 use crate::label::Label;
 use crate::refusal::Refusal;
 use crate::staging::Staging;
@@ -55,7 +56,9 @@ impl DatabricksSession {
         self.usage.warehouse_millis += started.elapsed().as_millis() as u64;
         outcome.map_err(|failure| {
             if failure.may_be_running && sending == Sending::Write {
-                self.workspace.unsettled.add(&self.purpose.key, label.id);
+                self.workspace
+                    .unsettled
+                    .add(&self.purpose.key, Write { mark: label.id, id: failure.id });
                 self.staging.iter_mut().for_each(Staging::abandon);
             }
             failure.fault
@@ -103,7 +106,7 @@ impl Session for DatabricksSession {
     }
 
     fn stop_strays(&mut self) -> Result<(), Fault> {
-        history::stop(&self.workspace.api, &self.purpose.key)
+        history::stop(&self.workspace.api, &self.purpose.key, None)
     }
 
     fn take_usage(&mut self) -> Usage {

@@ -80,6 +80,8 @@ impl Reply {
 pub(crate) struct Failure {
     pub fault: Fault,
     pub may_be_running: bool,
+    /// The API's, if that was seen.
+    pub id: Option<String>,
 }
 
 pub(crate) fn run(
@@ -89,24 +91,29 @@ pub(crate) fn run(
     sending: Sending,
 ) -> Result<Result<Reply, Refusal>, Failure> {
     let (api, warehouse_id, sent_at) = (&workspace.api, &workspace.warehouse_id, now());
-    let answer = submit(workspace, label, sql, sending)
-        .map_err(|fault| Failure { fault, may_be_running: false })?;
+    let answer = submit(workspace, label, sql, sending).map_err(|fault| Failure {
+        fault,
+        may_be_running: false,
+        id: None,
+    })?;
+    let mut id = None;
     let follow = || {
-        let mut reply = match answer {
+        let mut reply: Reply = match answer {
             Some(answer) => answer.json("a statement's status")?,
             None => {
                 let id = history::await_entry(api, warehouse_id, &label.id, sent_at)?;
                 look_up(api, &id.ok_or_else(lost)?)?.ok_or_else(lost)?
             }
         };
+        id = Some(reply.statement_id.clone());
         let mut pause = POLLING;
-        while !Reply::has_ended(&reply) {
+        while !reply.has_ended() {
             std::thread::sleep(pause.next_delay());
             reply = look_up(api, &reply.statement_id)?.ok_or_else(lost)?;
         }
         Ok(reply.outcome())
     };
-    follow().map_err(|fault| Failure { fault, may_be_running: true })
+    follow().map_err(|fault| Failure { fault, may_be_running: true, id })
 }
 
 /// None if the reply was lost.
@@ -141,6 +148,11 @@ fn submit(
 /// False too if that cannot be told, as of another principal's statement.
 pub(crate) fn has_ended(api: &Api, id: &str) -> Result<bool, Fault> {
     Ok(look_up(api, id)?.is_some_and(|reply| reply.has_ended()))
+}
+
+/// False too once the API has forgotten it.
+pub(crate) fn is_running(api: &Api, id: &str) -> Result<bool, Fault> {
+    Ok(look_up(api, id)?.is_some_and(|reply| !reply.has_ended()))
 }
 
 /// Its answer says nothing of whether the statement will stop.

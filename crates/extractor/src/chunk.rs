@@ -10,6 +10,8 @@ use crate::{Form, Outcome};
 
 const ROWS_OF_A_LARGE_CHUNK: u64 = 128;
 const MOST_RESERVED_BYTES: usize = 16 << 20;
+/// A chunk is full only once it has passed its limit.
+const LAST_ROW_BYTES: usize = 64 << 10;
 
 /// Turns the rows that one read finds into the records that fill its place.
 pub struct ChunkBuilder {
@@ -60,7 +62,7 @@ impl ChunkBuilder {
         self.rows_read += 1;
         if self.rows_read == ROWS_OF_A_LARGE_CHUNK {
             // Doubling would copy it again and again, and leave blocks of every size behind.
-            self.records.batch.grow_to(self.max_bytes.min(MOST_RESERVED_BYTES));
+            self.records.batch.grow_to(self.max_bytes.min(MOST_RESERVED_BYTES) + LAST_ROW_BYTES);
         }
         let shaped = self.form.shape_row(row, &mut self.shaped);
         shaped.into_iter().for_each(|row| self.encoder.copied(row, &self.stamp, &mut self.records));

@@ -59,9 +59,16 @@ struct Progress {
     deliveries: Vec<Delivery>,
     bytes_in_flight: usize,
     /// Each lane's part of that.
-    bytes_by_lane: Vec<usize>,
+    lanes: Vec<Lane>,
     /// Set while the sender waits for the bytes in flight to fall this low.
     wake_at: Option<Level>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Lane {
+    bytes: usize,
+    /// Until its next delivery it may fill the whole budget, so that other lanes go on for longer.
+    is_stalled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -78,20 +85,20 @@ impl Level {
 impl Progress {
     fn is_within(&self, Level { in_all, lane, in_lane }: Level) -> bool {
         self.bytes_in_flight <= in_all
-            && self.bytes_by_lane.get(lane).is_none_or(|&it| it <= in_lane)
+            && self.lanes.get(lane).is_none_or(|it| it.is_stalled || it.bytes <= in_lane)
     }
 
     fn add(&mut self, lane: usize, bytes: usize) {
-        if self.bytes_by_lane.len() <= lane {
-            self.bytes_by_lane.resize(lane + 1, 0);
+        if self.lanes.len() <= lane {
+            self.lanes.resize(lane + 1, Lane::default());
         }
         self.bytes_in_flight += bytes;
-        self.bytes_by_lane[lane] += bytes;
+        self.lanes[lane].bytes += bytes;
     }
 
     fn remove(&mut self, lane: usize, bytes: usize) {
         self.bytes_in_flight -= bytes;
-        self.bytes_by_lane[lane] -= bytes;
+        self.lanes[lane] = Lane { bytes: self.lanes[lane].bytes - bytes, is_stalled: false };
     }
 }
 
@@ -230,6 +237,7 @@ impl Tracker {
             (progress, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
             if timeout.timed_out() {
                 self.context.access.ensure_current()?;
+                progress.lanes.get_mut(limit.lane).into_iter().for_each(|it| it.is_stalled = true);
             }
         }
         Ok(progress)

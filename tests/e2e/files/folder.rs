@@ -56,7 +56,7 @@ fn a_reader_can_follow_changes_of_columns_and_new_copies(scenario: &mut Scenario
 
     scenario.sql(
         "SET sql_log_bin = 0; DELETE FROM t WHERE id = 1; SET sql_log_bin = 1;
-         ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (state, id)",
+         ALTER TABLE t MODIFY id SMALLINT, DROP PRIMARY KEY, ADD PRIMARY KEY (state, id)",
     )?;
     scenario.catch_up("run")?;
     assert_folds_to(scenario, &lake.join(format!("{name}_t")), &["t"])

@@ -50,7 +50,7 @@ pub fn records(config: &Config, topic: &str) -> Result<Records> {
     Ok(records)
 }
 
-/// Set as Skidway's is, and already connected and known to the broker.
+/// With Skidway's batches, linger and queue, and already connected and known to the broker.
 pub fn producer(config: &Config, topic: &str, codec: &str) -> Result<BaseProducer> {
     let mut settings = ClientConfig::new();
     settings
@@ -58,9 +58,9 @@ pub fn producer(config: &Config, topic: &str, codec: &str) -> Result<BaseProduce
         .set("enable.idempotence", "true")
         .set("compression.codec", codec)
         .set("compression.level", "1")
-        .set("linger.ms", "50")
+        .set("linger.ms", "40")
         .set("batch.size", "524288")
-        .set("queue.buffering.max.kbytes", "16384");
+        .set("queue.buffering.max.kbytes", "2048");
     let (producer, mut first) = (settings.create()?, Batch::default());
     first.push(b"", b"");
     produce(&producer, topic, &Records(first, Vec::new()))?;
@@ -89,7 +89,7 @@ pub fn produce(producer: &BaseProducer, topic: &str, records: &Records) -> Resul
 
 /// A poll with a timeout would spin for its last millisecond, which is no cost of librdkafka's.
 fn take_deliveries(producer: &BaseProducer) {
-    std::thread::sleep(Duration::from_millis(2));
+    std::thread::sleep(Duration::from_millis(1));
     (0..32).for_each(|_| producer.poll(Duration::ZERO));
 }
 

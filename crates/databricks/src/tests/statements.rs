@@ -80,6 +80,29 @@ fn a_write_that_was_not_seen_to_end_keeps_its_files_and_is_stopped_before_the_ne
 }
 
 #[test]
+fn a_write_whose_id_is_known_is_stopped_though_the_history_lacks_it() {
+    let (mut is_reachable, mut is_cancelled) = (false, false);
+    let mock = Mock::start(move |request| {
+        is_cancelled |= request.is("POST", "/s1/cancel");
+        if request.is("GET", "/statements/s1") {
+            return Some(match std::mem::replace(&mut is_reachable, true) {
+                false => (400, json!({})),
+                true => in_state(if is_cancelled { "CANCELED" } else { "RUNNING" }),
+            });
+        }
+        (request.is("POST", "/statements") && !is_reachable).then(|| in_state("RUNNING"))
+    });
+    let mut session = mock.session();
+    insert(&mut *session).unwrap_err();
+    insert(&mut *session).unwrap();
+    let posts = mock.requests("POST", "/statements");
+    assert_eq!(
+        Vec::from_iter(posts.iter().map(|it| it.is("POST", "/cancel"))),
+        [false, true, false]
+    );
+}
+
+#[test]
 fn what_surely_changed_nothing_is_sent_again() {
     let mock = Mock::start(|request| match request.repeats {
         0 => Some(refused(429, "REQUEST_LIMIT_EXCEEDED")),

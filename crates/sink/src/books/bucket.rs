@@ -3,16 +3,16 @@
 //! No claim fences a sink here. Every file that a load writes is true for good, and so is any
 //! progress that it stores, so a sink that has been replaced can only cause duplicates.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use skidway_core::stored::{self, Unreadable};
 use skidway_core::{Class, Fault, Millis, Usage};
 use skidway_warehouse::{Bucket, Place, StatusRow};
 
-use super::{Findings, Keeper, Site, progress_in, timeless};
+use super::{Findings, Keeper, Site, Unstored, progress_in, timeless};
 use crate::feed::Feed;
-use crate::files::{FLOORS, Holder, Status, folders, progress_path, status_path};
+use crate::files::{FLOORS, Floors, Holder, Status, folders, progress_path, status_path};
 use crate::job::{Job, Loaded};
 use crate::plan::Plan;
 
@@ -61,14 +61,22 @@ impl BucketKeeper {
         holder.map_err(|why| why.fault(Class::Table, &format!("the file {path}")))
     }
 
+    /// For a folder whose progress has been deleted: its floors still say whose it is.
+    fn author(&self, folder: &str) -> Result<Option<Holder>, Fault> {
+        let names = self.bucket.children(&format!("{folder}/{FLOORS}"))?;
+        let Some(name) = names.iter().find(|name| name.ends_with(".json")) else { return Ok(None) };
+        let bytes = self.bucket.get(&format!("{folder}/{FLOORS}/{name}"))?.unwrap_or_default();
+        Ok(stored::decode(&bytes).ok().map(Floors::into_holder))
+    }
+
     /// Gives whoever has the folder afterwards: another sink may have been quicker.
     fn take(&self, folder: &str, plan: &Plan) -> Result<Holder, Fault> {
-        let children = self.bucket.children(folder)?;
-        if !children.is_empty() && !children.iter().any(|name| name == FLOORS) {
-            return Err(not_ours(folder));
-        }
+        let claim = match self.bucket.children(folder)?.is_empty() {
+            true => holder_file(plan, None),
+            false => stored::encode(&self.author(folder)?.ok_or_else(|| not_ours(folder))?).into(),
+        };
         let path = progress_path(folder);
-        self.bucket.put_new(&path, holder_file(plan, None))?;
+        self.bucket.put_new(&path, claim)?;
         let lost = || Unreadable::Damaged.fault(Class::Transient, &format!("the file {path}"));
         self.holder(folder)?.ok_or_else(lost)
     }
@@ -88,25 +96,22 @@ impl Keeper for BucketKeeper {
             rivals.entry(own).or_default().push(plan);
         }
         let sites = in_parallel(&Vec::from_iter(rivals.into_values()), |plans| {
-            let sites = plans.iter().map(|plan| match self.site(plan) {
-                Err(fault) if fault.class != Class::Table => Err(fault),
-                site => Ok((plan.topic.clone(), site)),
-            });
+            let sites =
+                plans.iter().map(|plan| Ok((plan.topic.clone(), confined(self.site(plan))?)));
             sites.collect::<Result<Vec<_>, _>>()
         })?;
         Ok(Findings { sites: sites.into_iter().flatten().collect(), is_status_lost: false })
     }
 
-    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashSet<String>, Fault> {
-        let files = Vec::from_iter(loads.iter().map(|(job, loaded)| {
-            let progress = stored::encode(&loaded.progress);
-            (&job.place.names.visible.table, holder_file(&job.plan, Some(progress)))
-        }));
-        in_parallel(&files, |(folder, file)| {
-            self.bucket.put(&progress_path(folder), file.clone())
+    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashMap<String, Unstored>, Fault> {
+        let folder_of = |job: &Job| job.place.names.visible.table.clone();
+        let refusals = in_parallel(loads, |(job, loaded)| {
+            let file = holder_file(&job.plan, Some(stored::encode(&loaded.progress)));
+            let refusal = confined(self.bucket.put(&progress_path(&folder_of(job)), file))?.err();
+            Ok(refusal.map(|fault| (job.plan.topic.clone(), Unstored::Refused(fault))))
         })?;
-        self.loaded.extend(files.into_iter().map(|(folder, _)| folder.clone()));
-        Ok(HashSet::new())
+        self.loaded.extend(loads.iter().map(|(job, _)| folder_of(job)));
+        Ok(refusals.into_iter().flatten().collect())
     }
 
     fn write_status(
@@ -115,17 +120,22 @@ impl Keeper for BucketKeeper {
         written: Option<&[StatusRow]>,
         now: Millis,
     ) -> Result<(), Fault> {
-        let before = by_folder(written.unwrap_or_default());
+        let written = written.unwrap_or_default();
+        let before = by_folder(written, &[]);
         let has_changed = |(folder, rows): &(&str, Vec<&StatusRow>)| {
             let timeless = |rows: &[&StatusRow]| Vec::from_iter(rows.iter().copied().map(timeless));
             self.loaded.contains(*folder)
                 || before.get(folder).is_none_or(|before| timeless(before) != timeless(rows))
         };
-        let changed = Vec::from_iter(by_folder(rows).into_iter().filter(has_changed));
-        in_parallel(&changed, |(folder, rows)| {
-            self.bucket.put(&status_path(folder), stored::encode(&Status::new(rows, now)).into())
-        })
-        .map(drop)
+        let changed = Vec::from_iter(by_folder(rows, written).into_iter().filter(has_changed));
+        let refusals = in_parallel(&changed, |(folder, rows)| {
+            let file = stored::encode(&Status::new(rows, now)).into();
+            Ok(confined(self.bucket.put(&status_path(folder), file))?.err())
+        })?;
+        if let Some(fault) = refusals.iter().flatten().next() {
+            tracing::warn!(code = fault.code, "a table's status is out of date: {fault}");
+        }
+        Ok(())
     }
 
     fn take_usage(&mut self) -> Usage {
@@ -138,12 +148,27 @@ fn holder_file(plan: &Plan, progress: Option<String>) -> Vec<u8> {
     stored::encode(&holder).into()
 }
 
-fn by_folder(rows: &[StatusRow]) -> BTreeMap<&str, Vec<&StatusRow>> {
+/// A table that has just lost its folder is listed where it was `before`, to say so there.
+fn by_folder<'a>(
+    rows: &'a [StatusRow],
+    before: &'a [StatusRow],
+) -> BTreeMap<&'a str, Vec<&'a StatusRow>> {
+    let former = HashMap::<_, _>::from_iter(before.iter().map(|row| (&row.origin, &row.table)));
     let mut folders = BTreeMap::<_, Vec<_>>::new();
-    for (name, row) in rows.iter().filter_map(|row| Some((row.table.as_ref()?, row))) {
-        folders.entry(name.table.as_str()).or_default().push(row);
+    for row in rows {
+        if let Some(name) = row.table.as_ref().or_else(|| former.get(&row.origin)?.as_ref()) {
+            folders.entry(name.table.as_str()).or_default().push(row);
+        }
     }
     folders
+}
+
+/// The outer error is the whole bucket's, and the inner one a single table's.
+fn confined<T>(result: Result<T, Fault>) -> Result<Result<T, Fault>, Fault> {
+    match result {
+        Err(fault) if fault.class != Class::Table => Err(fault),
+        result => Ok(result),
+    }
 }
 
 fn not_ours(folder: &str) -> Fault {

@@ -3,7 +3,7 @@
 mod bucket;
 mod warehouse;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use skidway_core::stored::{self, Unreadable};
 use skidway_core::{Class, Fault, Millis, Usage};
@@ -20,8 +20,8 @@ pub(crate) trait Keeper: Send {
     /// of the findings goes on as it is.
     fn survey(&mut self, feeds: Vec<(&Plan, &mut Feed)>, now: Millis) -> Result<Findings, Fault>;
 
-    /// Stores the loads' progress. Returns the topics that another sink has claimed since.
-    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashSet<String>, Fault>;
+    /// Stores the loads' progress. Returns those that do not count, by topic.
+    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashMap<String, Unstored>, Fault>;
 
     /// `written` is what the last call was given, if the destination still has that.
     fn write_status(
@@ -33,6 +33,13 @@ pub(crate) trait Keeper: Send {
 
     /// What has been used since the last call.
     fn take_usage(&mut self) -> Usage;
+}
+
+pub(crate) enum Unstored {
+    /// Another sink has claimed the topic since.
+    Void,
+    /// For a reason that is that table's alone.
+    Refused(Fault),
 }
 
 #[derive(Default)]

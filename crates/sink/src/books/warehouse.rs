@@ -1,6 +1,6 @@
 //! The books as tables. Each call is a few statements, for any number of targets.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use skidway_core::{Fault, Millis, Mode, Usage, stored};
@@ -8,7 +8,7 @@ use skidway_warehouse::{
     Books, Claim, Dialect, Part, Purpose, Session, StatusRow, Survey, Warehouse, mode_changed,
 };
 
-use super::{Findings, Keeper, Site, progress_in};
+use super::{Findings, Keeper, Site, Unstored, progress_in};
 use crate::feed::Feed;
 use crate::job::{Job, Loaded};
 use crate::plan::Plan;
@@ -106,7 +106,7 @@ impl Keeper for WarehouseKeeper {
         Ok(Findings { sites: sites.collect(), is_status_lost: survey.status_is_new })
     }
 
-    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashSet<String>, Fault> {
+    fn store(&mut self, loads: &[(Job, Loaded)]) -> Result<HashMap<String, Unstored>, Fault> {
         let number = |job: &Job| job.claim.as_ref().map(|claim| claim.number);
         let entries = loads.iter().map(|(job, loaded)| {
             (job.plan.topic.as_str(), stored::encode(&loaded.progress), number(job))
@@ -115,13 +115,13 @@ impl Keeper for WarehouseKeeper {
         self.has_own_tables = true;
         // A statement whose claim is void changes nothing, and does not say so.
         let claims = if self.is_service { self.books().read_claims()? } else { Default::default() };
-        let mut void = HashSet::new();
+        let mut void = HashMap::new();
         for (job, _) in loads {
             let topic = &job.plan.topic;
             let drops_log =
                 job.uses_log() && job.task.merges && job.plan.writing.mode != Mode::Append;
             if claims.get(topic).copied() != number(job) {
-                void.insert(topic.clone());
+                void.insert(topic.clone(), Unstored::Void);
             } else if drops_log && let Err(fault) = self.books().drop_table(&job.place.names.log) {
                 // The table's next load drops it.
                 let code = fault.code;

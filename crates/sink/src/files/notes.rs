@@ -11,6 +11,7 @@ use skidway_warehouse::StatusRow;
 use super::File;
 use super::names::{FLOORS, SHAPES};
 use crate::lineage::successor;
+use crate::plan::Plan;
 use crate::progress::MemberProgress;
 
 /// Whose a folder is, and how much of its topic it has.
@@ -31,6 +32,8 @@ struct SourceTable {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Floors {
+    target: Target,
+    topic: String,
     floors: Vec<Floor>,
 }
 
@@ -53,6 +56,8 @@ pub(crate) struct Shapes {
 struct Step {
     #[serde(flatten)]
     of: SourceTable,
+    /// Of the shape before, without its fingerprint.
+    from_schema_key: String,
     schema_key: String,
     fields: Vec<StepField>,
 }
@@ -108,13 +113,22 @@ impl From<&Origin> for SourceTable {
 }
 
 impl Floors {
-    pub fn file<'a>(folder: &str, of: impl Iterator<Item = &'a MemberProgress>) -> Option<File> {
+    pub fn file<'a>(
+        folder: &str,
+        plan: &Plan,
+        of: impl Iterator<Item = &'a MemberProgress>,
+    ) -> Option<File> {
         let floors = Vec::from_iter(of.map(|member| Floor {
             of: (&member.origin).into(),
             sort_keys: member.floor.unwrap_or_default(),
             schema_key: lowest_schema_key(member.purged + 1),
         }));
-        (!floors.is_empty()).then(|| note(folder, FLOORS, &Self { floors }))
+        let (target, topic) = (plan.route.target.clone(), plan.topic.clone());
+        (!floors.is_empty()).then(|| note(folder, FLOORS, &Self { target, topic, floors }))
+    }
+
+    pub fn into_holder(self) -> Holder {
+        Holder { target: self.target, topic: self.topic, progress: None }
     }
 }
 
@@ -126,6 +140,7 @@ impl Shapes {
     ) -> Option<File> {
         let shapes = Vec::from_iter(changes.map(|(origin, before, shape)| Step {
             of: origin.into(),
+            from_schema_key: lowest_schema_key(before.number),
             schema_key: lowest_schema_key(shape.number),
             fields: fields_of(shape, before),
         }));

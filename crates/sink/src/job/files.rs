@@ -1,6 +1,6 @@
 //! A load into a bucket: its shapes, its records as they are, and then its floors.
 
-use skidway_core::control::Shape;
+use skidway_core::control::{Lineage, Shape};
 use skidway_core::{Fault, Generations, Origin, Record};
 use skidway_envelope::Envelope;
 use skidway_warehouse::Bucket;
@@ -60,20 +60,23 @@ impl Job {
             let before = self.loaded.member(&now.origin).map(|it| (it.floor, it.purged));
             before != Some((now.floor, now.purged))
         };
-        Floors::file(folder, progress.members.iter().filter(is_raised)).map_or(Ok(()), put)?;
+        Floors::file(folder, plan, progress.members.iter().filter(is_raised))
+            .map_or(Ok(()), put)?;
 
         let readmitted = plan.members.iter().filter(|it| self.loaded.has_skipped(&it.origin));
         let copies = readmitted.filter(|it| it.is_replicated).map(|it| &it.origin).collect();
         Ok(self.conclude(progress, (rows, generations, set_aside), copies))
     }
 
-    /// Each with the one before it. A replay may be refilling an emptied folder, so it has them all.
+    /// The derived ones, each with the one before it: a fresh shape's copy replaces older rows.
+    /// A replay may be refilling an emptied folder, so it has them all.
     fn new_shapes<'a>(
         &self,
         member: &'a Member,
     ) -> impl Iterator<Item = (&'a Origin, &'a Shape, &'a Shape)> {
         let loaded = self.loaded.member(&member.origin).filter(|_| self.loaded.replaying.is_none());
-        member.shapes_after(loaded.map(|it| it.shape)).filter_map(|shape| {
+        let new = member.shapes_after(loaded.map(|it| it.shape));
+        new.filter(|shape| shape.lineage != Lineage::Fresh).filter_map(|shape| {
             Some((&member.origin, member.shapes_before(shape.number).next_back()?, shape))
         })
     }

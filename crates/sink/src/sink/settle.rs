@@ -6,7 +6,7 @@ use std::time::Duration;
 use skidway_core::{Class, Cost, Fault, Millis, Usage};
 
 use super::Sink;
-use crate::books::{Keeper, timeless};
+use crate::books::{Keeper, Unstored, timeless};
 use crate::feed::Feed;
 use crate::job::{Job, Outcome};
 use crate::reading::Reading;
@@ -93,7 +93,8 @@ impl Sink {
         });
         let is_time =
             !self.unsettled.is_empty() && (self.jobs_running == 0 || now >= self.settle_by);
-        let has_settled = is_time && self.keep_books(now, Self::store_progress)?.is_some();
+        let has_settled = is_time
+            && self.keep_books(now, |sink, keeper| sink.store_progress(keeper, now))?.is_some();
         if !self.terms.is_service {
             // Left over only after a failure, and once the file is let go, anything may happen to it.
             for (job, _) in self.unsettled.drain(..) {
@@ -124,21 +125,25 @@ impl Sink {
         Ok(())
     }
 
-    fn store_progress(&mut self, keeper: &mut dyn Keeper) -> Result<(), Fault> {
-        let void = keeper.store(&self.unsettled)?;
+    fn store_progress(&mut self, keeper: &mut dyn Keeper, now: Millis) -> Result<(), Fault> {
+        let mut unstored = keeper.store(&self.unsettled)?;
         let (mut tables, mut rows) = (0, 0);
         for (job, loaded) in std::mem::take(&mut self.unsettled) {
             let topic = &job.plan.topic;
             let Some(feed) = self.feeds.get_mut(topic) else { continue };
             feed.loading = None;
-            if void.contains(topic) {
-                tracing::info!(topic, "another sink has claimed the table; its load is void");
-                (feed.claim, feed.place, feed.is_due) = (None, None, true);
-                continue;
+            match unstored.remove(topic) {
+                Some(Unstored::Void) => {
+                    tracing::info!(topic, "another sink has claimed the table; its load is void");
+                    (feed.claim, feed.place, feed.is_due) = (None, None, true);
+                }
+                Some(Unstored::Refused(fault)) => feed.rest(topic, fault, now),
+                None => {
+                    (tables, rows) = (tables + 1, rows + loaded.rows);
+                    feed.account.rows_loaded += loaded.rows;
+                    feed.record(&job.plan, job.task.is_complete, loaded.progress);
+                }
             }
-            (tables, rows) = (tables + 1, rows + loaded.rows);
-            feed.account.rows_loaded += loaded.rows;
-            feed.record(&job.plan, job.task.is_complete, loaded.progress);
         }
         let Usage { statements, bytes_billed, warehouse_millis, .. } =
             std::mem::take(&mut self.round_usage);
