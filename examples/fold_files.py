@@ -108,6 +108,10 @@ def as_text(value: Any) -> str:
 def main() -> None:
     if len(sys.argv) != 2 or not Path(sys.argv[1]).is_dir():
         sys.exit(__doc__)
+    if not Path(sys.argv[1], "_floors").is_dir():
+        sys.exit(
+            "That is not one table's folder, or nothing has been written to it yet."
+        )
     for (source, database, table), row in fold(Path(sys.argv[1])):
         line = {"source": source, "database": database, "table": table, "row": row}
         print(json.dumps(line, default=as_text))

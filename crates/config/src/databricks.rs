@@ -89,7 +89,7 @@ impl Databricks {
         let login = (self.token.is_some(), self.client_id.is_some(), self.client_secret.is_some());
         unless(
             matches!(login, (true, false, false) | (false, true, true)),
-            "token, or else both client_id and client_secret, must be given",
+            "token, or else both client_id and client_secret, must be given: write one kind of login, and only one",
         );
         // They are parts of a path, in which Spark would take other characters for a pattern.
         let names =

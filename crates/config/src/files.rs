@@ -85,7 +85,9 @@ impl Location {
     fn parse(text: &str) -> Result<Self, &'static str> {
         const FORMS: &str = "write gs://bucket/prefix, s3://bucket/prefix, az://container/prefix or a folder's path";
         let Some((scheme, rest)) = text.split_once("://") else {
-            return if text.is_empty() { Err(FORMS) } else { Ok(Self::Folder(text.into())) };
+            // Nothing expands `~`, and `s3:/lake` is a slip.
+            let is_slip = text.is_empty() || text.starts_with('~') || text.contains(":/");
+            return if is_slip { Err(FORMS) } else { Ok(Self::Folder(text.into())) };
         };
         let is_named = |cloud: &Cloud| cloud.scheme().eq_ignore_ascii_case(scheme);
         let cloud = Cloud::ALL.into_iter().find(is_named).ok_or(FORMS)?;
@@ -197,7 +199,15 @@ mod tests {
         ] {
             assert_eq!(Location::parse(pasted).unwrap().to_string(), expected);
         }
-        for wrong in ["", "s3://", "https://lake/raw", "s3://key:secret@lake", "gs://a/../b"] {
+        for wrong in [
+            "",
+            "~/lake",
+            "s3:/lake",
+            "s3://",
+            "https://lake/raw",
+            "s3://key:secret@lake",
+            "gs://a/../b",
+        ] {
             assert!(Location::parse(wrong).is_err(), "{wrong}");
         }
     }

@@ -86,10 +86,19 @@ impl Config {
         problems.extend(self.kafka.problems().iter().map(|problem| format!("kafka: {problem}")));
         let of_registry = self.schema_registry.iter().flat_map(SchemaRegistry::problems);
         problems.extend(of_registry.map(|problem| format!("schema_registry: {problem}")));
-        let mut files = HashMap::new();
+        let (mut files, mut buckets) = (HashMap::new(), HashMap::new());
         for (name, destination) in &self.destinations {
             let own = destination.problems(&self.rules).into_iter();
             problems.extend(own.map(|problem| format!("destination {name}: {problem}")));
+            let place = destination
+                .files
+                .as_ref()
+                .map(|it| (it.path.to_string(), &it.endpoint, &it.account));
+            if let Some(other) = place.and_then(|place| buckets.insert(place, name)) {
+                problems.push(format!(
+                    "destinations {other} and {name} have the same files.path: give each its own"
+                ));
+            }
             let path = destination.duckdb.as_ref().map(|duckdb| &duckdb.path);
             if let Some(other) = path.and_then(|path| files.insert(path, name)) {
                 problems.push(format!(

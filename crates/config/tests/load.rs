@@ -208,3 +208,11 @@ fn a_route_is_fan_in_if_its_template_can_merge_tables() {
         assert_eq!(route(rule), (target.to_owned(), fan_in), "{rule}");
     }
 }
+
+#[test]
+fn two_destinations_cannot_share_a_prefix() {
+    let text = "{name: p, kafka: {brokers: 'k:1'}, destinations: \
+                {a: {files: {path: 's3://lake/raw'}}, b: {files: {path: 's3://lake/raw/'}}}}";
+    let problems = Config::parse(text, "".as_ref()).unwrap_err();
+    assert!(problems[0].contains("a and b have the same files.path"), "{problems:?}");
+}

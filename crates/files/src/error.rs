@@ -38,7 +38,9 @@ pub fn fault(location: &Location, action: &str, path: &str, error: &object_store
         }
         (Some(408 | 409 | 429 | 500..), _) | (_, Some("RequestTimeout")) => unavailable(cause),
         (None, _) if !why.contains("region") => unavailable(cause),
-        _ => Fault::table("bucket_refused", cause, "Check files.region and files.endpoint."),
+        _ => {
+            Fault::table("bucket_refused", cause, "Check files.endpoint, and for S3 files.region.")
+        }
     }
 }
 
@@ -46,7 +48,7 @@ pub fn unusable_folder(path: &dyn Display, error: &(dyn StdError + 'static)) -> 
     Fault::table(
         "folder_unusable",
         format!("cannot use {path}: {}", root_cause(error)),
-        "Let Skidway's user write there, free some space, or correct files.path.",
+        "See that its parent exists, that Skidway's user may write there, and that it has space.",
     )
 }
 

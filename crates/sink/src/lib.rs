@@ -35,6 +35,7 @@ mod spool;
 mod standing;
 mod task;
 
+pub use books::vet_folder;
 pub use bus::Bus;
 pub use cells::cell;
 pub use columns::table_spec;

@@ -105,9 +105,7 @@ struct ColumnBuffer {
     levels: Vec<i16>,
     ints: Vec<i64>,
     floats: Vec<f64>,
-    /// End to end, so that a value costs no allocation.
-    texts: Vec<u8>,
-    text_ends: Vec<usize>,
+    texts: Vec<ByteArray>,
 }
 
 impl RowGroup {
@@ -118,7 +116,6 @@ impl RowGroup {
             ints: Vec::new(),
             floats: Vec::new(),
             texts: Vec::new(),
-            text_ends: Vec::new(),
         };
         Self { columns: columns.iter().map(buffer).collect(), rows: 0, bytes: 0 }
     }
@@ -132,9 +129,8 @@ impl RowGroup {
                 Cell::Int(number) => column.ints.push(*number),
                 Cell::Float(number) => column.floats.push(*number),
                 Cell::Text(text) => {
-                    self.bytes += text.len();
-                    column.texts.extend_from_slice(text.as_bytes());
-                    column.text_ends.push(column.texts.len());
+                    self.bytes += size_of::<ByteArray>() + text.len();
+                    column.texts.push(text.as_bytes().into());
                 }
             }
         }
@@ -152,12 +148,7 @@ impl RowGroup {
                     column.typed::<DoubleType>().write_batch(&buffer.floats, levels, None)
                 }
                 Staged::Text => {
-                    let (all, mut start) = (ByteArray::from(buffer.texts), 0);
-                    let texts = Vec::from_iter(buffer.text_ends.iter().map(|&end| {
-                        let start = std::mem::replace(&mut start, end);
-                        all.slice(start, end - start)
-                    }));
-                    column.typed::<ByteArrayType>().write_batch(&texts, levels, None)
+                    column.typed::<ByteArrayType>().write_batch(&buffer.texts, levels, None)
                 }
             }?;
             column.close()?;

@@ -1,6 +1,6 @@
 //! A small real load, which proves that the credentials can do all that a sink does.
 
-use skidway_core::{Fault, Finding, Kind, Mode, now};
+use skidway_core::{Class, Fault, Finding, Kind, Mode, now};
 
 use crate::script::sample_row;
 use crate::spec::BIGINT;
@@ -26,6 +26,11 @@ pub fn trial_load(warehouse: &dyn Warehouse, schemas: &[String]) -> Vec<Finding>
                 continue;
             }
             Ok(listed) => try_schema(&mut *session, &*dialect, schema, listed.is_some()).err(),
+            // It has been waited for once, and every other call would wait as long.
+            Err(fault) if fault.class == Class::Transient => {
+                findings.push(failed(&format!("look into {schema}"), fault));
+                return findings;
+            }
             Err(fault) => Some(failed(&format!("look into {schema}"), fault)),
         };
         // Rows are staged there, so every other schema would fail in the same way.

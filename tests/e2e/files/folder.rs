@@ -81,9 +81,12 @@ fn each_table_keeps_to_a_folder_of_its_own(scenario: &mut Scenario) -> Result<()
     let plan = scenario.command(&["plan", "--json"])?.exited(0)?;
     let plan: Value = serde_json::from_str(&plan.stdout)?;
     scenario.command(&["plan"])?.exited(0)?.says(&["lake/a_b_c/, Avro files written every"])?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["[folder_not_ours]"])?;
+    for command in [&["check"][..], &["run", "--until-caught-up"]] {
+        scenario.command(command)?.exited(1)?.says(&["_theirs belongs", "[folder_not_ours]"])?;
+    }
     ensure!(files_under(&theirs)? == ["2024/file.avro"]);
-    fs::remove_dir_all(&theirs)?;
+    fs::remove_dir_all(theirs.join("2024"))?;
+    fs::write(theirs.join(".DS_Store"), "")?;
     scenario.catch_up("run")?;
 
     let planned = plan["tables"].as_array().cloned().unwrap_or_default();

@@ -9,6 +9,8 @@ use skidway_tests::{mysql, paths};
 
 use crate::scenario::Scenario;
 
+type NamedValues = Vec<(String, Option<String>)>;
+
 /// Every file under a folder, in order, by its path from there.
 pub fn files_under(folder: &Path) -> Result<Vec<String>> {
     let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
@@ -59,7 +61,7 @@ pub fn assert_folds_to(scenario: &Scenario, folder: &Path, tables: &[&str]) -> R
 }
 
 /// Each value is spelled as Python would.
-fn rows_of(scenario: &Scenario, table: &str) -> Result<Vec<Vec<(String, Option<String>)>>> {
+fn rows_of(scenario: &Scenario, table: &str) -> Result<Vec<NamedValues>> {
     let mut session = scenario.session()?;
     let columns = session.rows(&format!(
         "SELECT column_name, data_type FROM information_schema.columns

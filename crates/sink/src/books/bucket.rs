@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use skidway_core::stored::{self, Unreadable};
-use skidway_core::{Class, Fault, Millis, Usage};
+use skidway_core::{Class, Fault, Millis, Target, Usage};
 use skidway_warehouse::{Bucket, Place, StatusRow};
 
 use super::{Findings, Keeper, Site, Unstored, progress_in, timeless};
@@ -61,24 +61,35 @@ impl BucketKeeper {
         holder.map_err(|why| why.fault(Class::Table, &format!("the file {path}")))
     }
 
-    /// For a folder whose progress has been deleted: its floors still say whose it is.
+    /// For a folder with no progress: None if it is empty, or else whose its floors say it is.
     fn author(&self, folder: &str) -> Result<Option<Holder>, Fault> {
+        if self.bucket.children(folder)?.iter().all(|name| name.starts_with('.')) {
+            return Ok(None);
+        }
         let names = self.bucket.children(&format!("{folder}/{FLOORS}"))?;
-        let Some(name) = names.iter().find(|name| name.ends_with(".json")) else { return Ok(None) };
+        let name =
+            names.iter().find(|name| name.ends_with(".json")).ok_or_else(|| not_ours(folder))?;
         let bytes = self.bucket.get(&format!("{folder}/{FLOORS}/{name}"))?.unwrap_or_default();
-        Ok(stored::decode(&bytes).ok().map(Floors::into_holder))
+        stored::decode(&bytes).map(|it| Some(Floors::into_holder(it))).map_err(|_| not_ours(folder))
     }
 
     /// Gives whoever has the folder afterwards: another sink may have been quicker.
     fn take(&self, folder: &str, plan: &Plan) -> Result<Holder, Fault> {
-        let claim = match self.bucket.children(folder)?.is_empty() {
-            true => holder_file(plan, None),
-            false => stored::encode(&self.author(folder)?.ok_or_else(|| not_ours(folder))?).into(),
-        };
+        let author = self.author(folder)?;
+        let claim = author.map_or_else(|| holder_file(plan, None), |it| stored::encode(&it).into());
         let path = progress_path(folder);
         self.bucket.put_new(&path, claim)?;
         let lost = || Unreadable::Damaged.fault(Class::Transient, &format!("the file {path}"));
         self.holder(folder)?.ok_or_else(lost)
+    }
+}
+
+/// Fails if another tool or pipeline has the target's folder. It writes nothing.
+pub fn vet_folder(bucket: &Arc<dyn Bucket>, pipeline: &str, target: &Target) -> Result<(), Fault> {
+    let (keeper, [folder, _]) = (BucketKeeper::new(Arc::clone(bucket)), folders(target));
+    match keeper.holder(&folder)?.map_or_else(|| keeper.author(&folder), |it| Ok(Some(it)))? {
+        Some(holder) if holder.topic.split('.').next() != Some(pipeline) => Err(not_ours(&folder)),
+        _ => Ok(()),
     }
 }
 

@@ -9,6 +9,7 @@ use skidway_core::stored::{self, Unreadable};
 use skidway_core::{Class, Fault, Millis, Usage};
 use skidway_warehouse::{Depot, Place, StatusRow};
 
+pub use self::bucket::vet_folder;
 use crate::feed::Feed;
 use crate::job::{Job, Loaded};
 use crate::plan::Plan;

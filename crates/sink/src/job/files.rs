@@ -13,6 +13,7 @@ use crate::progress::MemberProgress;
 use crate::records::position;
 use crate::screening::{OTHER_SCHEMA, SchemaCache, garbage, screen};
 
+#[allow(clippy::large_enum_variant, reason = "a box would cost each record an allocation")]
 enum Verdict<'a> {
     Write(Envelope<'a>, &'a Shape),
     Drop,

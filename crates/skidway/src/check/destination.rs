@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use skidway_config::Config;
 use skidway_core::{Finding, Kind};
 use skidway_duckdb::Duckdb;
 use skidway_extractor::CapturedTable;
 use skidway_files::Files;
-use skidway_sink::OWN_FOLDER;
-use skidway_warehouse::{Dialect, schema_name, trial_load};
+use skidway_sink::{OWN_FOLDER, vet_folder};
+use skidway_warehouse::{Bucket, Dialect, schema_name, trial_load};
 
 use super::tables::some_of;
 use crate::plan::Feed;
@@ -17,6 +18,7 @@ use crate::warehouses;
 
 /// A trial costs several statements, and a server may have thousands of databases.
 const SCHEMAS_TRIED: usize = 20;
+const FOLDERS_TRIED: usize = 100;
 
 /// `schemas` are those that the sources would fill, by their names in MySQL.
 pub fn check(
@@ -26,7 +28,7 @@ pub fn check(
     tables: &[CapturedTable],
 ) -> Vec<Finding> {
     if let Some(files) = &config.destinations[name].files {
-        return check_bucket(files, tables);
+        return check_bucket(config, files, tables);
     }
     let warehouse = match warehouses::open(config, name) {
         Ok(warehouse) => warehouse,
@@ -44,10 +46,22 @@ pub fn check(
     findings
 }
 
-fn check_bucket(files: &skidway_config::Files, tables: &[CapturedTable]) -> Vec<Finding> {
-    let mut findings =
-        Files::new(files).map_or_else(|fault| vec![fault.into()], |it| it.check(OWN_FOLDER));
-    let feeds = Feed::all(tables);
+fn check_bucket(
+    config: &Config,
+    files: &skidway_config::Files,
+    tables: &[CapturedTable],
+) -> Vec<Finding> {
+    let files = match Files::new(files) {
+        Ok(files) => files,
+        Err(fault) => return vec![fault.into()],
+    };
+    let (mut findings, feeds) = (files.check(OWN_FOLDER), Feed::all(tables));
+    if !findings.iter().any(Finding::is_problem) {
+        let bucket: Arc<dyn Bucket> = Arc::new(files);
+        let targets = feeds.iter().take(FOLDERS_TRIED).map(|feed| &feed.owner().route.target);
+        let refusals = targets.filter_map(|target| vet_folder(&bucket, &config.name, target).err());
+        findings.extend(some_of(refusals.map(Finding::from).collect()));
+    }
     let taken = feeds.iter().flat_map(|feed| feed.outsiders.iter().map(|it| feed.taken(it).into()));
     findings.extend(some_of(taken.collect()));
     findings
