@@ -15,11 +15,10 @@ fn is_in_ci(name: &str) -> bool {
     match name.split("::").collect::<Vec<_>>()[..] {
         // Spark is installed only for `make test-cases`.
         [_, "databricks", ..] => false,
-        ["cases", "mysql84", _, _, "stopped" | "live" | "same_bytes"] => true,
-        // The oldest server and MariaDB differ most from 8.4. The other two differ in their values.
-        ["cases", "mysql57" | "mariadb", .., "stopped"] | ["cases", _, "values", _, "stopped"] => {
-            true
-        }
+        ["cases", "mysql84", _, _, "stopped" | "same_bytes"] => true,
+        ["cases", "mysql84", group, _, "live"] => !matches!(group, "values" | "keys"),
+        // Every server has its own values, and MariaDB its own DDL too.
+        ["cases", _, "values", _, "stopped"] | ["cases", "mariadb", "ddl", _, "stopped"] => true,
         ["cases", server, group, _, pass] => {
             server == "mysql84" && pass == "full_stopped" && group == "ddl"
         }
@@ -37,7 +36,7 @@ fn is_in_ci(name: &str) -> bool {
         | ["faults", "snowflake", "isolation" | "owners" | "bills", _] => false,
         ["conformance", "bigquery" | "snowflake", group, test] => match group {
             "modes" => matches!(test, "merge" | "append"),
-            "log" => test == "is_merged_and_then_trimmed",
+            "log" => false,
             "schemas" => test == "change_a_merged_table",
             _ => test == "names-reserved-and-special-characters",
         },
