@@ -45,8 +45,14 @@ impl Occupant<'_> {
 
     /// A rule may have given the target another of the pipeline's topics since.
     fn owns(&self, mark: &Mark) -> bool {
-        matches!(mark, Mark::SkidwayTarget { target, topic } if target == self.target && topic.split('.').next() == self.topic.split('.').next())
+        let Mark::SkidwayTarget { target, topic } = mark else { return false };
+        target == self.target && pipeline_of(topic) == pipeline_of(self.topic)
     }
+}
+
+/// The name of the pipeline that a data topic belongs to.
+pub fn pipeline_of(topic: &str) -> &str {
+    topic.split_once('.').map_or(topic, |(pipeline, _)| pipeline)
 }
 
 /// Where a topic's rows go.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use skidway_core::stored::{self, Unreadable};
 use skidway_core::{Class, Fault, Millis, Target, Usage};
-use skidway_warehouse::{Bucket, Place, StatusRow};
+use skidway_warehouse::{Bucket, Place, StatusRow, pipeline_of};
 
 use super::{Findings, Keeper, Site, Unstored, progress_in, timeless};
 use crate::feed::Feed;
@@ -43,7 +43,7 @@ impl BucketKeeper {
             },
         };
         // A rule may have given the target another of the pipeline's topics since.
-        if !is_ours(&holder) || holder.topic.split('.').next() != plan.topic.split('.').next() {
+        if !is_ours(&holder) || pipeline_of(&holder.topic) != pipeline_of(&plan.topic) {
             return Err(not_ours(&folder));
         }
         let text = holder.progress.as_ref().filter(|_| holder.topic == plan.topic);
@@ -88,7 +88,7 @@ impl BucketKeeper {
 pub fn vet_folder(bucket: &Arc<dyn Bucket>, pipeline: &str, target: &Target) -> Result<(), Fault> {
     let (keeper, [folder, _]) = (BucketKeeper::new(Arc::clone(bucket)), folders(target));
     match keeper.holder(&folder)?.map_or_else(|| keeper.author(&folder), |it| Ok(Some(it)))? {
-        Some(holder) if holder.topic.split('.').next() != Some(pipeline) => Err(not_ours(&folder)),
+        Some(holder) if pipeline_of(&holder.topic) != pipeline => Err(not_ours(&folder)),
         _ => Ok(()),
     }
 }
