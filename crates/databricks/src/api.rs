@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use skidway_config::Databricks as Config;
 use skidway_core::{Backoff, Class, Fault, root_cause};
-use skidway_warehouse::Patience;
+use skidway_warehouse::{Patience, steady_cause};
 
 use crate::login::Login;
 use crate::refusal::{self, unreachable, unreadable};
@@ -193,9 +193,7 @@ fn attempt(request: RequestBuilder) -> Result<Answer, Trouble> {
         }
         Ok((status, body)) => Ok(Answer { status, body: body.into() }),
         Err(error) if error.is_connect() || error.is_builder() => {
-            // What follows differs each time, such as the time at which a certificate was checked.
-            let cause = root_cause(&error.without_url());
-            Err(Trouble::NotTaken(Vec::from_iter(cause.split(": ").take(2)).join(": ")))
+            Err(Trouble::NotTaken(steady_cause(&error.without_url())))
         }
         Err(error) if error.is_timeout() => Err(Trouble::MayHaveRun("no answer in time".into())),
         // The error's own text has the URL, which may be signed.

@@ -9,7 +9,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
-use skidway_core::{Fault, Millis, now};
+use skidway_core::{DAY, Fault, Millis, now};
 use skidway_warehouse::ParquetFile;
 
 use crate::api::{Answer, Api, segment};
@@ -17,7 +17,6 @@ use crate::dialect::quote;
 use crate::{catalog, refusal};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_mins(15);
-const DAY: Millis = 24 * 3600 * 1000;
 /// By default Databricks ends a statement after two days, so nothing reads an older folder.
 const ABANDONED_AFTER: Millis = 3 * DAY;
 const FOLDER_PREFIX: &str = "skidway-";

@@ -1,13 +1,12 @@
 //! Requests that are sent again while their failure may pass.
 
-use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder};
 use skidway_core::{Backoff, Fault};
-use skidway_warehouse::Patience;
+use skidway_warehouse::{Patience, steady_cause};
 
 /// Snowflake answers within 45 seconds, if only to say that the statement is still running.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
@@ -38,7 +37,7 @@ impl Http {
                 .connect_timeout(CONNECT_TIMEOUT)
                 .timeout(REPLY_TIMEOUT)
                 .build()
-                .map_err(|error| unreachable("Snowflake", &root_cause(&error)))
+                .map_err(|error| unreachable("Snowflake", &steady_cause(&error)))
         };
         self.client.get_or_init(build).as_ref().map_err(Fault::clone)
     }
@@ -63,7 +62,7 @@ impl Http {
                     return Ok(Answer { status, body: body.into(), was_resent });
                 }
                 Err(error) if error.is_timeout() => "it did not answer in time".to_owned(),
-                Err(error) if error.is_connect() => root_cause(&error),
+                Err(error) if error.is_connect() => steady_cause(&error),
                 // The error's own text has the URL, which may be signed.
                 Err(_) => "the connection broke".to_owned(),
             };
@@ -77,14 +76,6 @@ impl Http {
 fn may_pass(status: StatusCode) -> bool {
     status.is_server_error()
         || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status)
-}
-
-fn root_cause(error: &dyn Error) -> String {
-    match error.source() {
-        Some(source) => root_cause(source),
-        // What follows differs each time, such as the time at which a certificate was checked.
-        None => Vec::from_iter(error.to_string().split(": ").take(2)).join(": "),
-    }
 }
 
 fn unreachable(peer: &str, trouble: &str) -> Fault {

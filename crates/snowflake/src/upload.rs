@@ -14,11 +14,11 @@ use ring::digest::{Context, Digest, SHA256};
 use serde::Deserialize;
 use serde_json::Value;
 use skidway_core::Fault;
+use skidway_identity::sigv4::{Headers, Signer};
 use skidway_warehouse::ParquetFile;
 
 use crate::http::Http;
 use crate::refusal::unreadable;
-use skidway_identity::sigv4::{Headers, Signer};
 
 /// Enough for a whole file at about 1 Mbit/s.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(20 * 60);

@@ -32,7 +32,7 @@ pub use evolution::Reshape;
 pub use loader::{Loader, Staging};
 pub use names::{Names, PhysicalName, column_name, schema_name};
 pub use parquet_files::{ParquetFile, write_parquet};
-pub use patience::Patience;
+pub use patience::{Patience, steady_cause};
 pub use replacement::Replacement;
 pub use script::{every_statement, script_for};
 pub use spec::{Column, DELETED, LOADED_AT, Operation, Part, TableSpec, Tail};

@@ -1,6 +1,9 @@
+//! What the clients of cloud warehouses share in meeting a transient error.
+
+use std::error::Error;
 use std::time::{Duration, Instant};
 
-use skidway_core::Backoff;
+use skidway_core::{Backoff, root_cause};
 
 const MAX_RETRY_TIME: Duration = Duration::from_secs(60);
 const MAX_RETRIES: u32 = 14;
@@ -31,4 +34,10 @@ impl Patience {
         std::thread::sleep(self.backoff.next_delay());
         true
     }
+}
+
+/// The start of an error's root cause. What follows differs each time, such as the time at which a
+/// certificate was checked, and would make each try a new fault.
+pub fn steady_cause(error: &(dyn Error + 'static)) -> String {
+    Vec::from_iter(root_cause(error).split(": ").take(2)).join(": ")
 }
