@@ -34,9 +34,9 @@ pub struct Api {
     pub project: String,
     pub location: String,
     pub options: Options,
-    pub client: Client,
     pub descriptions: Descriptions,
     pub transport: Transport,
+    client: Client,
     endpoint: Url,
     tokens: Tokens,
 }
@@ -71,7 +71,7 @@ impl Api {
     }
 
     pub fn log_in(&self) -> Result<(), Fault> {
-        self.retrying(|| self.tokens.fresh(&self.transport).map(drop))
+        self.retrying(|| self.tokens.fresh(&self.transport.http).map(drop))
             .map_err(|trouble| self.fault(trouble))
     }
 
@@ -160,11 +160,11 @@ impl Api {
         &self,
         call: impl Fn(Option<&SecretString>) -> Result<T, Trouble>,
     ) -> Result<T, Trouble> {
-        let token = self.tokens.fresh(&self.transport)?;
+        let token = self.tokens.fresh(&self.transport.http)?;
         match (call(token.as_ref()), token) {
             (Err(trouble), Some(token)) if trouble.status() == Some(401) => {
                 self.tokens.forget(&token);
-                call(self.tokens.fresh(&self.transport)?.as_ref())
+                call(self.tokens.fresh(&self.transport.http)?.as_ref())
             }
             (outcome, _) => outcome,
         }
@@ -186,7 +186,7 @@ impl Api {
 }
 
 impl Transport {
-    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+    fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         self.handle.block_on(future)
     }
 }

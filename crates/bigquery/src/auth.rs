@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use gcp_bigquery_client::auth::Authenticator;
 use gcp_bigquery_client::error::BQError;
+use reqwest::blocking::Client;
 use secrecy::{ExposeSecret, SecretString};
 use skidway_config::Secret;
 use skidway_core::Fault;
 use skidway_identity::LoginError;
 use skidway_identity::google::{self, Credentials, Environment};
 
-use crate::api::Transport;
 use crate::lock;
 use crate::trouble::Trouble;
 
@@ -51,7 +51,7 @@ impl Tokens {
     }
 
     /// None if `anonymous`. The credentials are read for each renewal, so a key can be rotated.
-    pub fn fresh(&self, transport: &Transport) -> Result<Option<SecretString>, Trouble> {
+    pub fn fresh(&self, http: &Client) -> Result<Option<SecretString>, Trouble> {
         if self.is_anonymous {
             return Ok(None);
         }
@@ -59,7 +59,7 @@ impl Tokens {
         if lock(&self.current.0).renew_at.is_none_or(|due| due <= Instant::now()) {
             let credentials = Credentials::find(self.secret.as_ref(), &self.environment)?;
             let member = credentials.member();
-            let grant = google::log_in(&transport.http, credentials, SCOPE)?;
+            let grant = google::log_in(http, credentials, SCOPE)?;
             let life = Duration::from_secs(grant.expires_in.into());
             let renew_at = Some(Instant::now() + life.saturating_sub(MARGIN));
             *lock(&self.current.0) = Token { text: grant.access_token.into(), renew_at, member };
