@@ -14,7 +14,6 @@ mod columns;
 mod dataflow;
 mod feed;
 mod files;
-mod holding;
 mod job;
 mod letters;
 mod lineage;

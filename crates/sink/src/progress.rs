@@ -3,11 +3,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use skidway_core::stored::{Format, is_default};
 use skidway_core::{
-    ByPartition, Generations, Millis, Mode, Offsets, Origin, Partitioning, SortKey, Style,
+    ByPartition, Field, Generations, Millis, Mode, Offsets, Origin, Partitioning, SortKey, Style,
 };
-use skidway_warehouse::Identities;
+use skidway_warehouse::{Column, Dialect, Identities};
 
-use crate::columns::Joined;
+use crate::columns::{Joined, folded};
 use crate::plan::Plan;
 
 /// How much of a topic a warehouse table holds. It is stored beside the table, after each load.
@@ -132,6 +132,11 @@ impl Progress {
         self
     }
 
+    /// Whether a replay is going over a record that the table has had before.
+    pub(crate) fn is_replayed(&self, partition: u32, offset: i64) -> bool {
+        self.replaying.as_ref().is_some_and(|replaying| offset < replaying.reached.get(partition))
+    }
+
     pub fn has_skipped(&self, origin: &Origin) -> bool {
         self.skipped.binary_search(origin).is_ok()
     }
@@ -157,5 +162,39 @@ impl Progress {
     pub(crate) fn member(&self, origin: &Origin) -> Option<&MemberProgress> {
         let index = self.members.binary_search_by(|member| member.origin.cmp(origin)).ok()?;
         Some(&self.members[index])
+    }
+}
+
+/// What the table holds, for readers other than its sink.
+impl Progress {
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn identities(&self) -> &Identities {
+        &self.tables
+    }
+
+    pub fn first_unloaded(&self, partition: u32) -> i64 {
+        self.offset.get(partition)
+    }
+
+    /// A source table's shape number and floor. None unless its rows are being kept up.
+    pub fn stage_of(&self, origin: &Origin) -> Option<(u64, Option<SortKey>)> {
+        let member =
+            self.member(origin).filter(|_| !self.is_gathering && !self.has_skipped(origin))?;
+        Some((member.shape, member.floor))
+    }
+
+    /// Whether users see the effect of every record that it counts as loaded, and of no other.
+    pub fn is_shown(&self) -> bool {
+        self.replaying.is_none() && (self.mode == Mode::Append || !self.log.has_unmerged())
+    }
+
+    /// Where a field of a loaded shape is kept.
+    pub fn column_of(&self, dialect: &dyn Dialect, field: &Field) -> Column {
+        let joined = self.joined.as_ref().and_then(|it| it.kinds.get(&folded(dialect, field)));
+        let own = Column::of(dialect, field);
+        Column { kind: *joined.unwrap_or(&own.kind), ..own }
     }
 }

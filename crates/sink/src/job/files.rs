@@ -45,9 +45,7 @@ impl Job {
                 Ok(Verdict::Drop) => {}
                 Ok(Verdict::Reread) => drop(set_aside.superseded.insert(position)),
                 Err(fault) => {
-                    let replaying = self.loaded.replaying.as_ref();
-                    let is_new =
-                        replaying.is_none_or(|it| record.offset >= it.reached.get(partition));
+                    let is_new = !self.loaded.is_replayed(partition, record.offset);
                     set_aside.refuse(position, record, is_new, fault)?;
                 }
             }
