@@ -1,10 +1,10 @@
 //! Values as Google's Datastream-to-BigQuery template writes them. Pure.
 
-use skidway_core::{Kind, Millis};
+use skidway_core::{Kind, Millis, Style};
 use skidway_envelope::{Envelope, Operation, time_text};
 use skidway_warehouse::Cell;
 
-/// A field's cell, for the column that [`skidway_core::Style::Dataflow`] gives it. None if that
+/// A field's cell, for the column that [`Style::Dataflow`] gives it. None if that
 /// cannot hold it.
 pub(crate) fn respell(kind: Kind, cell: Cell<'_>) -> Option<Cell<'_>> {
     Some(match (kind, cell) {
@@ -18,23 +18,26 @@ pub(crate) fn respell(kind: Kind, cell: Cell<'_>) -> Option<Cell<'_>> {
     })
 }
 
-/// In the order of [`skidway_core::Style::metadata`].
+/// In the order of [`Style::metadata`].
 pub(crate) fn metadata<'a>(envelope: &Envelope<'a>, now: Millis) -> [Cell<'a>; 10] {
     let in_seconds = |millis: i64| Cell::Int(millis.div_euclid(1000).saturating_mul(1_000_000));
     let text = |bytes: &'a [u8]| Cell::Text(String::from_utf8_lossy(bytes));
     let trail = &envelope.trail;
-    [
-        in_seconds(envelope.source_time),
-        in_seconds(trail.read_time),
-        Cell::text((now / 1000).to_string()),
-        text(trail.read_method),
-        Cell::text("mysql"),
-        Cell::Int((envelope.operation == Operation::Delete).into()),
-        trail.change_type.map_or(Cell::Null, text),
-        text(trail.uuid),
-        trail.log_file.map_or(Cell::Null, text),
-        trail.log_position.map_or(Cell::Null, Cell::Int),
-    ]
+    let named = [
+        ("_metadata_timestamp", in_seconds(envelope.source_time)),
+        ("_metadata_read_timestamp", in_seconds(trail.read_time)),
+        ("_metadata_dataflow_timestamp", Cell::text((now / 1000).to_string())),
+        ("_metadata_read_method", text(trail.read_method)),
+        ("_metadata_source_type", Cell::text("mysql")),
+        ("_metadata_deleted", Cell::Int((envelope.operation == Operation::Delete).into())),
+        ("_metadata_change_type", trail.change_type.map_or(Cell::Null, text)),
+        ("_metadata_uuid", text(trail.uuid)),
+        ("_metadata_log_file", trail.log_file.map_or(Cell::Null, text)),
+        ("_metadata_log_position", trail.log_position.map_or(Cell::Null, Cell::Int)),
+    ];
+    let columns = Style::Dataflow.metadata().iter().map(|(name, _)| name);
+    debug_assert!(named.iter().map(|(name, _)| name).eq(columns));
+    named.map(|(_, cell)| cell)
 }
 
 #[cfg(test)]
