@@ -2,6 +2,7 @@
 //!
 //! A destination supplies a [`Dialect`], which is pure, and a [`Session`], which runs statements
 //! and stages rows. [`Survey`], [`Loader`] and [`Books`] do the rest in the same way for all.
+//! One that has files and no SQL supplies a [`Bucket`] instead.
 
 mod adoption;
 pub mod audit;

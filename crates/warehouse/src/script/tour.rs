@@ -1,51 +1,16 @@
-//! The statements that loads would run, written down and sent nowhere.
+//! A tour of the shared SQL, for the destinations' snapshot tests.
 
 use skidway_core::control::State;
-use skidway_core::{Fault, Kind, Millis, Mode, Origin, Period, SortKey, TableName, Target, Usage};
+use skidway_core::{Fault, Kind, Mode, Origin, Period, SortKey, TableName, Target};
 
+use super::recorder::Recorder;
+use super::{NOW, sample_row};
 use crate::audit::{Audit, Keys, Slice, is_comparable};
 use crate::spec::BIGINT;
 use crate::{
-    Books, Cell, Claim, Column, Dialect, Floor, Listed, Loader, Names, Occupant, Operation, Part,
-    PhysicalName, Reshape, Rows, Session, Staged, StatusRow, Survey, TableSpec, Tail,
-    completeness_query, status_table,
+    Books, Claim, Column, Dialect, Floor, Loader, Names, Part, Reshape, Session, Staged, StatusRow,
+    Survey, TableSpec, completeness_query, status_table,
 };
-
-const NOW: Millis = 1_767_225_600_000;
-
-/// A warehouse with nothing in it, which notes each statement.
-struct Recorder<'a> {
-    dialect: &'a dyn Dialect,
-    statements: Vec<String>,
-    /// Whether staging tables are declared, so that the script is whole.
-    declares_staging: bool,
-    /// What every table is said to have.
-    columns: Vec<(String, String)>,
-}
-
-/// What creates and loads one target. `staging` stands for the table of a load's rows.
-pub fn script_for(
-    dialect: &dyn Dialect,
-    occupant: Occupant<'_>,
-    names: &Names,
-    spec: &TableSpec,
-    is_service: bool,
-) -> Result<Vec<String>, Fault> {
-    let mut recorder = Recorder::new(dialect, false);
-    let claim = is_service.then(|| Claim { topic: occupant.topic.to_owned(), number: 1 });
-    let mut loader = Loader::new(&mut recorder, dialect, names, spec, claim.as_ref(), NOW);
-    loader.create(Part::Rows, &occupant.comment())?;
-    let staging = loader.stage(&mut |write| write(&sample_row(spec)))?;
-    if spec.mode == Mode::Append {
-        loader.create(Part::Log, &occupant.comment())?;
-        loader.define_view()?;
-        loader.append(&staging, NOW)?;
-        loader.merge_log(1..=NOW)?;
-    } else {
-        loader.merge(&staging)?;
-    }
-    Ok(recorder.statements)
-}
 
 /// Every kind of statement that the destinations share, for a column of every kind. Each table is
 /// created before it is used, so the script can be given to an analyzer.
@@ -232,87 +197,4 @@ fn every_kind() -> Vec<(&'static str, Kind)> {
         ("vector", Kind::Vector),
         ("flag", Kind::Bool),
     ]
-}
-
-/// A staged row that every warehouse accepts.
-pub(crate) fn sample_row(spec: &TableSpec) -> Vec<Cell<'static>> {
-    let cell = |column: &Column| match (column.kind, Staged::of(column.kind)) {
-        (Kind::Text, _) => Cell::text("it's \"so\"\\\n"),
-        (Kind::Json | Kind::Vector, _) => Cell::text("[1]"),
-        (_, Staged::Text) => Cell::text("10"),
-        (_, Staged::Int) => Cell::Int(1),
-        (_, Staged::Float) => Cell::Float(0.5),
-    };
-    let tail = Tail {
-        seq: SortKey([1, 1, 1, 1]),
-        shape: 1,
-        operation: Operation::Insert,
-        is_below_floor: false,
-        offset: 0,
-        changed_at: NOW as i64,
-    };
-    spec.columns.iter().map(cell).chain(tail.cells()).collect()
-}
-
-impl<'a> Recorder<'a> {
-    fn new(dialect: &'a dyn Dialect, declares_staging: bool) -> Self {
-        Self { dialect, statements: Vec::new(), declares_staging, columns: Vec::new() }
-    }
-}
-
-impl Session for Recorder<'_> {
-    fn execute(&mut self, statements: &[String]) -> Result<(), Fault> {
-        self.statements.extend_from_slice(statements);
-        Ok(())
-    }
-
-    /// Its answer is that of a search for partitions. No other caller minds.
-    fn query(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Fault> {
-        self.statements.push(sql.to_owned());
-        Ok(vec![vec![Some("2026-01-01".into()), Some("2026-01-31".into())], vec![None, None]])
-    }
-
-    fn list(&mut self, _: &str, _: &[String]) -> Result<Option<Vec<Listed>>, Fault> {
-        Ok(None)
-    }
-
-    fn columns(&mut self, _: &PhysicalName) -> Result<Vec<(String, String)>, Fault> {
-        Ok(self.columns.clone())
-    }
-
-    fn retype(&mut self, _: &PhysicalName, _: &Column, _: &str) -> Result<(), Fault> {
-        Ok(())
-    }
-
-    fn define_view(&mut self, view: &PhysicalName, select: &str) -> Result<(), Fault> {
-        self.execute(&[format!("CREATE VIEW {} AS {select}", self.dialect.table(view))])
-    }
-
-    fn stage(&mut self, columns: &[Staged], rows: &mut Rows<'_>) -> Result<String, Fault> {
-        rows(&mut |_| Ok(()))?;
-        if !self.declares_staging {
-            return Ok("staging".to_owned());
-        }
-        let name = PhysicalName::own(self.dialect, &format!("staging_{}", self.statements.len()));
-        let definition = |(index, staged): (usize, &Staged)| {
-            let kind = match staged {
-                Staged::Int => BIGINT,
-                Staged::Float => Kind::Double,
-                Staged::Text => Kind::Text,
-            };
-            format!("c{index} {}", self.dialect.column_type(kind))
-        };
-        let definitions = crate::sql::list(columns.iter().enumerate().map(definition));
-        let table = self.dialect.table(&name);
-        self.statements.push(format!("CREATE TABLE {table} ({definitions})"));
-        Ok(table)
-    }
-
-    fn stop_strays(&mut self) -> Result<(), Fault> {
-        Ok(())
-    }
-
-    fn take_usage(&mut self) -> Usage {
-        Usage::default()
-    }
 }
