@@ -14,7 +14,7 @@ use crate::narrowing::{Suspects, finer_modulus, suspects};
 use crate::scan::{Described, Scanner};
 use crate::spill::{Entry, Spill};
 use crate::target::Target;
-use crate::{Difference, Pipeline};
+use crate::{Difference, Pipeline, Wrong};
 
 const MOST_LISTED_ROWS: u64 = 20_000;
 const MOST_LISTED_VALUES: u64 = 2_000_000;
@@ -41,6 +41,12 @@ pub(crate) struct Findings {
     pub differences: Vec<Difference>,
     /// Whether some rows that may differ were not looked at.
     pub are_partial: bool,
+}
+
+impl Findings {
+    pub fn are_clean(&self) -> bool {
+        self.differences.is_empty() && !self.are_partial
+    }
 }
 
 /// A session, and the keys that are staged in it.
@@ -144,7 +150,7 @@ impl Batch<'_, '_> {
         }
         let keeps_deleted = self.target.progress.mode() == Mode::SkipDeletes;
         found.retain(|(row, it)| {
-            !(self.in_flight.has(row.key) || (keeps_deleted && it.kind == crate::Wrong::Extra))
+            !(self.in_flight.has(row.key) || (keeps_deleted && it.kind == Wrong::Extra))
         });
         Ok(found.into_iter().filter_map(|(row, it)| Some((self.member_of(row)?, it))).collect())
     }

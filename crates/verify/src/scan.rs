@@ -27,7 +27,7 @@ const TRIES: u32 = 4;
 const REPLICA_POLL: Duration = Duration::from_secs(5);
 
 /// Told of the rows of each read.
-type Progress<'a> = Box<dyn FnMut(&Origin, u64) + 'a>;
+type OnRead<'a> = Box<dyn FnMut(&Origin, u64) + 'a>;
 
 pub(crate) struct Scanner<'a> {
     config: &'a Config,
@@ -37,7 +37,7 @@ pub(crate) struct Scanner<'a> {
     sources: HashMap<&'a str, Source>,
     /// When the rows read so far are within the rate.
     paid_until: Instant,
-    progress: Progress<'a>,
+    progress: OnRead<'a>,
     runtime: Runtime,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Scanner<'a> {
         options: Options,
         ledger: &Ledger,
         stop: Signal,
-        progress: Progress<'a>,
+        progress: OnRead<'a>,
     ) -> Result<Self, Fault> {
         let mut rulebook = Rulebook::new(config)?;
         rulebook.recall(ledger);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use skidway_config::{Config, Percent};
 use skidway_core::control::{Shape, Verdict, Verification};
@@ -13,6 +14,7 @@ use crate::batch::{Batch, Findings};
 use crate::digest::Compared;
 use crate::in_flight::InFlight;
 use crate::outcome::{failed, skipped};
+use crate::pipeline::rest;
 use crate::scan::{Described, Scanner};
 use crate::spill::Spill;
 use crate::target::{Target, not_loaded};
@@ -25,6 +27,8 @@ const BATCH_ROWS: u64 = 200_000_000;
 const EXAMPLES: usize = 100;
 
 const UNSTEADY: &str = "a copy of it, or a change of its columns, is on its way to the warehouse";
+const CROWDED_OUT: &str =
+    "too many rows of its target differ to look at them all: repair the others, and verify again";
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
@@ -81,7 +85,7 @@ impl<'a> Verifier<'a> {
                         .or_insert_with(|| Checked::new(origin, destination, failed(&fault)));
                 }
             }
-            crate::pipeline::rest(&pipeline.stop, Default::default())?;
+            rest(&pipeline.stop, Duration::ZERO)?;
             let checked = Vec::from_iter(checked.into_values());
             pipeline.record(&checked)?;
             all.extend(checked);
@@ -256,20 +260,16 @@ impl<'a> Verifier<'a> {
     }
 }
 
-impl Findings {
-    fn are_clean(&self) -> bool {
-        self.differences.is_empty() && !self.are_partial
-    }
-}
-
 fn judge(findings: Findings, checked: &mut Checked) {
     let Findings { rows, rows_in_flight, mut differences, are_partial } = findings;
     let count = |kind| differences.iter().filter(|it| it.kind == kind).map(|it| it.rows).sum();
     let verdict = match (differences.is_empty(), are_partial) {
         (false, _) => Verification::new(Verdict::Different, None),
-        (true, false) if rows == 0 && rows_in_flight > 0 => skipped("every row has a change on its way to the warehouse"),
+        (true, false) if rows == 0 && rows_in_flight > 0 => {
+            skipped("every row has a change on its way to the warehouse")
+        }
         (true, false) => Verification::new(Verdict::Equal, None),
-        (true, true) => Verification::new(Verdict::Failed, Some("too many rows of its target differ to look at them all: repair the others, and verify again".into())),
+        (true, true) => Verification::new(Verdict::Failed, Some(CROWDED_OUT.into())),
     };
     checked.verification = Verification {
         rows,
