@@ -38,7 +38,9 @@ pub use replacement::Replacement;
 pub use script::{every_statement, script_for};
 pub use spec::{Column, DELETED, LOADED_AT, Operation, Part, TableSpec, Tail};
 pub use sql::Floor;
-pub use survey::{Identities, NOT_OURS, Occupant, Place, Resident, Survey, mode_changed, pipeline_of};
+pub use survey::{
+    Identities, NOT_OURS, Occupant, Place, Resident, Survey, mode_changed, pipeline_of,
+};
 pub use sweep::Sweep;
 pub use traits::{Listed, Purpose, RowWriter, Rows, Session, Terms, Warehouse};
 pub use trial::trial_load;
