@@ -273,7 +273,7 @@ impl Process {
                     } else {
                         encoder.change(change, &mut stamp, &mut records);
                     }
-                    self.machine.publish(&name, records);
+                    self.machine.publish(&name, &mut records);
                     self.machine.want_reread(&name, Vec::from_iter(unread.map(Hex)));
                 }
                 self.machine.count(before.iter().chain(&after).count() as u64);

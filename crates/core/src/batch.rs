@@ -17,10 +17,6 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self { bytes: Vec::with_capacity(bytes), ends: Vec::new() }
-    }
-
     /// Makes room for this many bytes in all.
     pub fn grow_to(&mut self, bytes: usize) {
         self.bytes.reserve_exact(bytes.saturating_sub(self.bytes.len()));
@@ -37,6 +33,19 @@ impl Batch {
 
     pub fn push(&mut self, key: &[u8], value: &[u8]) {
         self.push_with(|out| out.extend_from_slice(key), |out| out.extend_from_slice(value));
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&other.bytes);
+        self.ends.extend(other.ends.iter().map(|(key, value)| (start + key, start + value)));
+    }
+
+    /// It keeps its room, up to a limit, so that one huge row does not pin its memory.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.bytes.shrink_to(64 << 10);
+        self.ends.clear();
     }
 
     /// Removes the last record, and returns its key and value.

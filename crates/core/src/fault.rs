@@ -64,6 +64,11 @@ impl Fault {
         )
     }
 
+    /// Keeps a fault that concerns one table, and passes on any other.
+    pub fn confine(self) -> Result<Self, Self> {
+        if self.class == Class::Table { Ok(self) } else { Err(self) }
+    }
+
     /// The same trouble where no one table is to blame, so that the service starts over.
     pub fn restart(self) -> Self {
         Self { class: Class::Transient, ..self }

@@ -43,16 +43,19 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline]
     pub fn take(&mut self, count: usize) -> Result<&'a [u8], Malformed> {
         self.0.split_off(..count).ok_or(Malformed("it ends early"))
     }
 
+    #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
         let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed("it ends early"))?;
         self.0 = rest;
         Ok(*bytes)
     }
 
+    #[inline]
     pub fn long(&mut self) -> Result<i64, Malformed> {
         let mut zigzag = 0u64;
         for shift in (0..64).step_by(7) {
@@ -65,20 +68,24 @@ impl<'a> Reader<'a> {
         Err(Malformed("a number is too long"))
     }
 
+    #[inline]
     pub fn length(&mut self) -> Result<usize, Malformed> {
         usize::try_from(self.long()?).map_err(|_| Malformed("a length is negative"))
     }
 
+    #[inline]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let length = self.length()?;
         self.take(length)
     }
 
+    #[inline]
     pub fn text(&mut self) -> Result<&'a str, Malformed> {
         str::from_utf8(self.bytes()?).map_err(|_| Malformed("a string is not UTF-8"))
     }
 
     /// Reads a `["null", T]` union.
+    #[inline]
     pub fn nullable<T>(
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<T, Malformed>,
@@ -90,6 +97,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline]
     pub fn expect(&mut self, value: i64, otherwise: &'static str) -> Result<(), Malformed> {
         if self.long()? == value { Ok(()) } else { Err(Malformed(otherwise)) }
     }

@@ -37,6 +37,14 @@ pub struct Records {
     pub invalid_dates: u64,
 }
 
+impl Records {
+    pub fn clear(&mut self) {
+        self.batch.clear();
+        self.rejects.clear();
+        self.invalid_dates = 0;
+    }
+}
+
 /// A record that cannot go to its topic, and is for the DLQ.
 #[derive(Debug)]
 pub struct Reject {

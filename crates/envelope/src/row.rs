@@ -177,6 +177,7 @@ impl<'a> Value<'a> {
         reader.finish().map(|()| value)
     }
 
+    #[inline]
     pub(crate) fn read(kind: Kind, reader: &mut Reader<'a>) -> Result<Self, Malformed> {
         let value = reader.nullable(|reader| {
             Ok(match kind {

@@ -10,6 +10,9 @@ use skidway_core::Batch;
 pub(crate) type LaneId = usize;
 pub(crate) type PlaceId = u64;
 
+/// Records are gathered up to this size, so that the producer is not called for each small event.
+const GATHERED_BYTES: usize = 32 << 10;
+
 #[derive(Debug, Default)]
 pub(crate) struct Outbox {
     lanes: Vec<Lane>,
@@ -20,6 +23,7 @@ pub(crate) struct Outbox {
     resolved: u64,
     ready: VecDeque<(LaneId, Batch)>,
     held_bytes: usize,
+    ready_bytes: usize,
 }
 
 #[derive(Debug, Default)]
@@ -56,8 +60,27 @@ impl Outbox {
         self.lanes.len() - 1
     }
 
-    pub fn push(&mut self, lane: LaneId, batch: Batch) {
-        self.insert(lane, self.lanes[lane].held.len(), batch);
+    /// Empties the batch. A small one keeps its room, to be filled again.
+    pub fn push(&mut self, id: LaneId, batch: &mut Batch) {
+        let lane = &mut self.lanes[id];
+        let fits = |last: &Batch| last.byte_size() + batch.byte_size() <= GATHERED_BYTES;
+        // A barrier that has been cut since the last records leaves the lane untouched.
+        match (lane.held.back_mut(), self.ready.back_mut()) {
+            (Some(Held::Records(last)), _) if lane.touched && fits(last) => {
+                self.held_bytes += batch.byte_size();
+                last.append(batch);
+            }
+            (None, Some((last_id, last))) if lane.touched && *last_id == id && fits(last) => {
+                lane.sent += batch.len() as u64;
+                self.ready_bytes += batch.byte_size();
+                last.append(batch);
+            }
+            _ => {
+                let (end, is_small) = (lane.held.len(), batch.byte_size() <= GATHERED_BYTES);
+                self.insert(id, end, if is_small { batch.clone() } else { std::mem::take(batch) });
+            }
+        }
+        batch.clear();
     }
 
     pub fn take_place(&mut self, lane: LaneId, place: PlaceId) {
@@ -142,7 +165,12 @@ impl Outbox {
 
     /// The next records to hand to Kafka.
     pub fn take_ready(&mut self) -> Option<(LaneId, Batch)> {
-        self.ready.pop_front()
+        self.ready.pop_front().inspect(|(_, batch)| self.ready_bytes -= batch.byte_size())
+    }
+
+    /// Whether the records that are ready would gain nothing by waiting for more.
+    pub fn has_gathered_enough(&self) -> bool {
+        self.ready_bytes >= GATHERED_BYTES / 2
     }
 
     fn insert(&mut self, id: LaneId, index: usize, batch: Batch) {
@@ -166,6 +194,7 @@ impl Outbox {
                 Held::Records(batch) => {
                     lane.sent += batch.len() as u64;
                     self.held_bytes -= batch.byte_size();
+                    self.ready_bytes += batch.byte_size();
                     self.ready.push_back((id, batch));
                 }
                 Held::Barrier(number) => {
@@ -209,15 +238,38 @@ mod tests {
         let mut outbox = Outbox::default();
         let (lane, other) = (outbox.open_lane(0), outbox.open_lane(0));
         outbox.take_place(lane, 1);
-        outbox.push(lane, batch("b"));
+        outbox.push(lane, &mut batch("b"));
         outbox.take_place(lane, 2);
-        outbox.push(lane, batch("d"));
-        outbox.push(other, batch("x"));
+        outbox.push(lane, &mut batch("d"));
+        outbox.push(other, &mut batch("x"));
         outbox.fill(lane, 2, batch("c"));
         assert_eq!(sent(&mut outbox), "x");
         assert!(outbox.holds_back_records(lane, 1));
         outbox.fill(lane, 1, batch("a"));
         assert_eq!((sent(&mut outbox).as_str(), outbox.held_bytes()), ("abcd", 0));
+    }
+
+    #[test]
+    fn small_batches_are_gathered_and_each_barrier_still_waits_for_its_own() {
+        for is_held in [false, true] {
+            let mut outbox = Outbox::default();
+            let lane = outbox.open_lane(0);
+            if is_held {
+                outbox.take_place(lane, 1);
+            }
+            for keys in ["ab", "cd"] {
+                keys.matches(|_| true).for_each(|key| outbox.push(lane, &mut batch(key)));
+                outbox.cut_barrier();
+            }
+            outbox.fill(lane, 1, Batch::default());
+            let ready = Vec::from_iter(std::iter::from_fn(|| outbox.take_ready()));
+            assert_eq!(ready, [(lane, batch("ab")), (lane, batch("cd"))]);
+            assert_eq!((outbox.held_bytes, outbox.ready_bytes), (0, 0));
+            for end in 1..=4 {
+                outbox.acknowledge(lane, 1, Some(end));
+                assert_eq!(outbox.resolve_barrier(), end % 2 == 0);
+            }
+        }
     }
 
     #[test]
@@ -237,9 +289,9 @@ mod tests {
     fn a_barrier_has_the_offset_of_its_own_last_record() {
         let mut outbox = Outbox::default();
         let lane = outbox.open_lane(10);
-        outbox.push(lane, batch("abc"));
+        outbox.push(lane, &mut batch("abc"));
         outbox.cut_barrier();
-        outbox.push(lane, batch("de"));
+        outbox.push(lane, &mut batch("de"));
         outbox.acknowledge(lane, 1, Some(11));
         outbox.acknowledge(lane, 1, None);
         assert!(!outbox.resolve_barrier());

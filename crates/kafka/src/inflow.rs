@@ -1,9 +1,9 @@
 //! Reads data topics by address. Targets that share a partition share one pass over it while they
 //! are close, and one that is far behind catches up by itself, so that it holds up no other.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use skidway_core::{Address, Fault, Record, Writer};
 
 use crate::{Cluster, Reader};
@@ -18,7 +18,7 @@ pub struct Inflow {
     /// Never empty.
     readers: Vec<Reader>,
     /// By topic.
-    cursors: HashMap<String, Vec<Cursor>>,
+    cursors: FxHashMap<String, Vec<Cursor>>,
     turn: usize,
 }
 
@@ -35,7 +35,7 @@ impl Inflow {
     /// `group` is where `commit` notes offsets.
     pub fn new(cluster: &Cluster, group: &str) -> Result<Self, Fault> {
         let readers = vec![Reader::new(cluster, group)?];
-        Ok(Self { group: group.to_owned(), readers, cursors: HashMap::new(), turn: 0 })
+        Ok(Self { group: group.to_owned(), readers, cursors: FxHashMap::default(), turn: 0 })
     }
 
     /// The address may then be given records from before the offset too.

@@ -1,15 +1,16 @@
 //! Decides what becomes of each record in a load, and turns those that count into staged rows.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use skidway_core::{
-    ByPartition, FIRST_STREAMED_ORDINAL, Fault, Field, Generations, Layout, Millis, Mode, Offsets,
-    Record, Style,
+    ByPartition, FIRST_STREAMED_ORDINAL, Fault, Field, Generations, Layout, Millis, Mode, Record,
+    Style,
 };
 use skidway_envelope::{Malformed, Operation as Change};
 use skidway_warehouse::{Cell, Dialect, Operation, TableSpec, Tail};
 
+use crate::Progress;
 use crate::cells::{cell, widened};
 use crate::columns::folded;
 use crate::dataflow;
@@ -35,13 +36,12 @@ pub(crate) struct Arrivals<'a> {
     row_bytes: Option<usize>,
     now: Millis,
     style: Style,
-    /// In a replay, the table has had the records below these offsets.
-    pub loaded_below: Offsets,
+    pub loaded: &'a Progress,
     /// The index of each of the spec's columns, by its folded name.
-    indexes: HashMap<String, usize>,
+    indexes: FxHashMap<String, usize>,
     schemas: SchemaCache,
     /// By member and shape number. Made on first use, as most tenants have no row in a load.
-    conversions: HashMap<(usize, u64), Arc<Conversion<'a>>>,
+    conversions: FxHashMap<(usize, u64), Arc<Conversion<'a>>>,
 }
 
 /// From one shape's payload to a row of the target.
@@ -57,6 +57,7 @@ struct Conversion<'a> {
 impl<'a> Arrivals<'a> {
     pub fn new(
         plan: &'a Plan,
+        loaded: &'a Progress,
         spec: &'a TableSpec,
         dialect: &'a dyn Dialect,
         generations: ByPartition<Generations>,
@@ -65,7 +66,7 @@ impl<'a> Arrivals<'a> {
     ) -> Self {
         let indexes =
             spec.columns.iter().map(|column| dialect.fold(&column.name)).zip(0..).collect();
-        let (loaded_below, schemas, conversions) = Default::default();
+        let (schemas, conversions) = Default::default();
         Self {
             plan,
             spec,
@@ -74,15 +75,11 @@ impl<'a> Arrivals<'a> {
             row_bytes,
             now,
             style: dialect.style(),
-            loaded_below,
+            loaded,
             indexes,
             schemas,
             conversions,
         }
-    }
-
-    pub fn is_replayed(&self, partition: u32, offset: i64) -> bool {
-        offset < self.loaded_below.get(partition)
     }
 
     /// Takes the topic's next record. A record error is about that record alone.
@@ -110,7 +107,7 @@ impl<'a> Arrivals<'a> {
             Mode::SkipDeletes if is_delete => return Ok(Verdict::Drop),
             // The kept row has followed changes of its columns that this record cannot.
             Mode::SoftDelete | Mode::SkipDeletes
-                if is_of_earlier_shape && self.is_replayed(partition, record.offset) =>
+                if is_of_earlier_shape && self.loaded.is_replayed(partition, record.offset) =>
             {
                 return Ok(Verdict::Drop);
             }

@@ -107,7 +107,7 @@ impl<'a> Pass<'a> {
         loader.stage(&mut |write| {
             self.records.for_each(positions.clone(), |partition, record| {
                 let position = position(partition, record.offset);
-                let is_new = !self.arrivals.is_replayed(partition, record.offset);
+                let is_new = !self.arrivals.loaded.is_replayed(partition, record.offset);
                 let refusal =
                     refusal.and_then(|(fault, columns)| Some((fault, columns.get(&position)?)));
                 match (

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Seek;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::{ParquetError, Result as ParquetResult};
@@ -59,7 +60,7 @@ impl Files<'_> {
                 none => none.insert((new_writer(self.columns)?, 0)),
             };
             *rows += self.group.rows;
-            std::mem::replace(&mut self.group, RowGroup::new(self.columns)).write(writer)?;
+            self.group.write(writer)?;
         }
         let full = self.open.take_if(|(writer, _)| writer.bytes_written() >= file_bytes);
         let Some((writer, rows)) = full else { return Ok(None) };
@@ -105,7 +106,18 @@ struct ColumnBuffer {
     levels: Vec<i16>,
     ints: Vec<i64>,
     floats: Vec<f64>,
-    texts: Vec<ByteArray>,
+    /// End to end, so that a value costs no allocation.
+    texts: Vec<u8>,
+    text_lengths: Vec<usize>,
+}
+
+impl ColumnBuffer {
+    fn clear(&mut self) {
+        self.levels.clear();
+        self.ints.clear();
+        self.floats.clear();
+        self.text_lengths.clear();
+    }
 }
 
 impl RowGroup {
@@ -116,6 +128,7 @@ impl RowGroup {
             ints: Vec::new(),
             floats: Vec::new(),
             texts: Vec::new(),
+            text_lengths: Vec::new(),
         };
         Self { columns: columns.iter().map(buffer).collect(), rows: 0, bytes: 0 }
     }
@@ -129,17 +142,19 @@ impl RowGroup {
                 Cell::Int(number) => column.ints.push(*number),
                 Cell::Float(number) => column.floats.push(*number),
                 Cell::Text(text) => {
-                    self.bytes += size_of::<ByteArray>() + text.len();
-                    column.texts.push(text.as_bytes().into());
+                    self.bytes += text.len();
+                    column.texts.extend_from_slice(text.as_bytes());
+                    column.text_lengths.push(text.len());
                 }
             }
         }
         self.rows += 1;
     }
 
-    fn write(self, file: &mut SerializedFileWriter<File>) -> ParquetResult<()> {
+    /// Empties it, and keeps its room.
+    fn write(&mut self, file: &mut SerializedFileWriter<File>) -> ParquetResult<()> {
         let mut group = file.next_row_group()?;
-        for buffer in self.columns {
+        for buffer in &mut self.columns {
             let mut column = group.next_column()?.expect("the schema has a field for each buffer");
             let levels = Some(&buffer.levels[..]);
             match buffer.staged {
@@ -148,11 +163,17 @@ impl RowGroup {
                     column.typed::<DoubleType>().write_batch(&buffer.floats, levels, None)
                 }
                 Staged::Text => {
-                    column.typed::<ByteArrayType>().write_batch(&buffer.texts, levels, None)
+                    let room = Vec::with_capacity(buffer.texts.len());
+                    let mut rest = Bytes::from(std::mem::replace(&mut buffer.texts, room));
+                    let texts = buffer.text_lengths.iter().map(|&length| rest.split_to(length));
+                    let texts = Vec::from_iter(texts.map(ByteArray::from));
+                    column.typed::<ByteArrayType>().write_batch(&texts, levels, None)
                 }
             }?;
             column.close()?;
+            buffer.clear();
         }
+        (self.rows, self.bytes) = (0, 0);
         group.close().map(drop)
     }
 }

@@ -41,23 +41,19 @@ fn main() -> Result<()> {
 fn floor(config: &Config, [topic, into, codec]: [&str; 3], span: &mysql::Span) -> Result<Value> {
     let (records, producer) =
         (kafka::records(config, topic)?, kafka::producer(config, into, codec)?);
-    let (started, cpu) = (Instant::now(), cpu_seconds("self")?);
-    let receiving = std::thread::scope(|scope| {
-        let receiver = scope.spawn(|| mysql::receive(config, span).and(cpu_seconds("thread-self")));
+    let (started, cpu) = (Instant::now(), cpu_seconds()?);
+    std::thread::scope(|scope| {
+        let receiver = scope.spawn(|| mysql::receive(config, span));
         kafka::produce(&producer, into, &records)?;
         receiver.join().map_err(|_| "the receiver panicked")?
     })?;
-    Ok(json!({
-        "seconds": started.elapsed().as_secs_f64(),
-        "cpu_seconds": cpu_seconds("self")? - cpu,
-        "receiving_cpu_seconds": receiving,
-    }))
+    Ok(json!({"seconds": started.elapsed().as_secs_f64(), "cpu_seconds": cpu_seconds()? - cpu}))
 }
 
-/// User plus system time, of `self` or `thread-self`.
-fn cpu_seconds(whose: &str) -> Result<f64> {
+/// User plus system time.
+fn cpu_seconds() -> Result<f64> {
     const TICKS_A_SECOND: f64 = 100.0;
-    let stat = std::fs::read_to_string(format!("/proc/{whose}/stat"))?;
+    let stat = std::fs::read_to_string("/proc/self/stat")?;
     let times = stat.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
     Ok(times.map(str::parse::<f64>).sum::<std::result::Result<f64, _>>()? / TICKS_A_SECOND)
 }

@@ -81,8 +81,9 @@ pub fn transcode(config: &Config, Span { offsets: [start, end], .. }: &Span) -> 
         for event in &events {
             let (event, mut records) =
                 (event.release(Position::default(), file, 0), Records::default());
-            transcoder
-                .transcode(&event, |change| encoder.change(change, &mut stamp, &mut records))?;
+            transcoder.transcode_by_key(&event, |change| {
+                encoder.change(change, &mut stamp, &mut records)
+            })?;
             rows += black_box(records).batch.len();
         }
         seconds.push(started.elapsed().as_secs_f64());

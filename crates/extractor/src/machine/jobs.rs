@@ -164,7 +164,7 @@ impl Extractor {
             self.note_progress(&table, &task, &records.batch, chunk.resume_after);
             if self.tables[&table].is_keyless() {
                 self.note_page(&table);
-                self.outbox.push(lane, records.batch);
+                self.outbox.push(lane, &mut records.batch);
             } else {
                 self.outbox.fill(lane, id, records.batch);
             }

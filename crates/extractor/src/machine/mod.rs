@@ -22,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use skidway_config::TableSettings;
 use skidway_core::control::{Notice, State};
 use skidway_core::{Batch, Boundary, Layout, Millis, Placement, Position, Route, TableName};
@@ -116,7 +117,7 @@ pub struct Extractor {
     resets_below: i64,
 
     /// Boxed, as a map keeps spare places.
-    tables: HashMap<TableName, Box<Tracked>>,
+    tables: FxHashMap<TableName, Box<Tracked>>,
     /// None unless a query lists the databases.
     roster: Option<roster::Roster>,
     /// Tenants share a model, so 50,000 tables need only a few.
@@ -145,6 +146,11 @@ impl Extractor {
             let (lane, batch) = self.outbox.take_ready()?;
             Some(Action::Send { lane, topic: self.topics.name(lane), batch })
         })
+    }
+
+    /// False if it wants nothing, or only to send a few records, which may wait for the next event's.
+    pub fn is_pressing(&self) -> bool {
+        !self.actions.is_empty() || self.outbox.has_gathered_enough()
     }
 
     /// Call it after each boundary, delivery and finished job, and every few milliseconds.

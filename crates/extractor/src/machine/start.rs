@@ -102,7 +102,7 @@ impl Extractor {
             visibility: Visibility::default(),
             commands_below,
             resets_below,
-            tables: HashMap::new(),
+            tables: HashMap::default(),
             models: HashMap::new(),
             roster: None,
             numbered_layouts: Default::default(),

@@ -103,7 +103,7 @@ impl Extractor {
         self.next_ordinal = self.next_ordinal.map(|ordinal| ordinal + images);
     }
 
-    pub fn publish(&mut self, name: &TableName, mut records: Records) {
+    pub fn publish(&mut self, name: &TableName, records: &mut Records) {
         let Some(Tracked { form: Some(form), lane: Some(lane), misfits, .. }) =
             self.tables.get_mut(name).map(Box::as_mut)
         else {
@@ -121,8 +121,8 @@ impl Extractor {
         if is_keyless {
             self.note_drift(name);
         }
-        self.note_flaws(name, lane, &mut records);
-        self.outbox.push(lane, records.batch);
+        self.note_flaws(name, lane, records);
+        self.outbox.push(lane, &mut records.batch);
         if self.outbox.held_bytes() > self.settings.queue_memory {
             self.give_up_slow_places();
         }

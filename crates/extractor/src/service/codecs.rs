@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use skidway_core::{Address, Fault, Origin, TableName};
 use skidway_envelope::{Encoder, SchemaIds, Schemas};
 use skidway_kafka::Link;
@@ -17,7 +18,7 @@ pub(super) struct Codecs<'a> {
     source: &'a str,
     mysql: &'a Source,
     /// For the tables that the stream has changed of late.
-    tables: HashMap<TableName, Own>,
+    tables: FxHashMap<TableName, Own>,
     shared: Vec<Shared>,
     /// By the addresses of a form's model, layout and route, which the machine keeps for good.
     indexes: HashMap<[usize; 3], usize>,

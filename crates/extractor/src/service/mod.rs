@@ -6,7 +6,6 @@ mod claim;
 mod codecs;
 mod databases;
 mod footing;
-mod rows;
 mod session;
 mod snapshot;
 

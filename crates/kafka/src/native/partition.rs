@@ -3,10 +3,11 @@
 
 use std::ffi::{CString, c_void};
 use std::ptr::{NonNull, null_mut};
+use std::sync::Arc;
 
 use rdkafka::bindings::{self as c, rd_kafka_vtype_t as Key};
 use rdkafka::error::RDKafkaErrorCode as Code;
-use rdkafka::producer::{Producer, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use skidway_core::{Millis, Writer};
 
 /// One partition, and the header that its records get.
@@ -15,7 +16,7 @@ pub(crate) struct Partition<C: ProducerContext<DeliveryOpaque = usize> + 'static
     number: i32,
     header: String,
     /// Keeps the client alive for as long as the handle.
-    producer: ThreadedProducer<C>,
+    producer: Arc<BaseProducer<C>>,
 }
 
 // SAFETY: librdkafka's handles may be used and destroyed on any thread.
@@ -23,7 +24,7 @@ unsafe impl<C: ProducerContext<DeliveryOpaque = usize>> Send for Partition<C> {}
 
 impl<C: ProducerContext<DeliveryOpaque = usize>> Partition<C> {
     pub fn open(
-        producer: &ThreadedProducer<C>,
+        producer: &Arc<BaseProducer<C>>,
         topic: &str,
         number: u32,
         header: String,
@@ -34,7 +35,7 @@ impl<C: ProducerContext<DeliveryOpaque = usize>> Partition<C> {
             c::rd_kafka_topic_new(producer.client().native_ptr(), name.as_ptr(), null_mut())
         };
         let topic = NonNull::new(topic).ok_or(Code::InvalidTopic)?;
-        Ok(Self { topic, number: number.cast_signed(), header, producer: producer.clone() })
+        Ok(Self { topic, number: number.cast_signed(), header, producer: Arc::clone(producer) })
     }
 
     /// `opaque` comes back with the delivery.

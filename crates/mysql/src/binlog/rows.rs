@@ -122,10 +122,6 @@ impl Images<'_> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn byte_size(&self) -> usize {
-        self.body.len()
-    }
-
     pub fn hold(&self) -> HeldRows {
         let (map, body) = (self.map.to_vec(), self.body.to_vec());
         HeldRows { table: self.table.clone(), format: self.format, map, body }

@@ -270,7 +270,8 @@ impl Storage {
         }
     }
 
-    pub(super) fn skip(self, reader: &mut Reader<'_>) -> Result<(), Damage> {
+    #[inline]
+    pub fn skip(self, reader: &mut Reader<'_>) -> Result<(), Damage> {
         let fraction = |digits| temporal::fraction_format(digits).0;
         let length = match self {
             Self::Int { bytes }

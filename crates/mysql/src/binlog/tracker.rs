@@ -1,6 +1,6 @@
 //! Follows raw events: checks them, counts positions, and finds where transactions end.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use skidway_core::{Millis, Position, TableName};
 
@@ -78,7 +78,7 @@ pub(crate) struct Tracker {
     fresh: bool,
     /// What every statement of this file starts from.
     session: Session,
-    tables: HashMap<u64, Table>,
+    tables: BTreeMap<u64, Table>,
     transaction: Option<Transaction>,
     /// Of the transaction that began last.
     newest: Announcement,
@@ -101,7 +101,7 @@ impl Tracker {
             file_name: from.log.file_name(position.file),
             session: Session { folds_names, ..Session::default() },
             fresh: true,
-            tables: HashMap::new(),
+            tables: BTreeMap::new(),
             transaction: None,
             newest: Announcement::default(),
             found: VecDeque::new(),

@@ -34,6 +34,13 @@ struct Buffers {
     scratch: Scratch,
 }
 
+/// How much of a row image is read. The rest is NULL.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Whole,
+    Key,
+}
+
 /// Reads the row events of tables that have one model.
 #[derive(Debug)]
 pub struct Transcoder {
@@ -67,6 +74,24 @@ impl Transcoder {
         rows: &Rows<'_>,
         emit: impl FnMut(Change<'_>),
     ) -> Result<(), Untranscodable> {
+        self.run(rows, Extent::Whole, emit)
+    }
+
+    /// The same, but the row before an update may have only its key, unless that changes.
+    pub fn transcode_by_key(
+        &mut self,
+        rows: &Rows<'_>,
+        emit: impl FnMut(Change<'_>),
+    ) -> Result<(), Untranscodable> {
+        self.run(rows, Extent::Key, emit)
+    }
+
+    fn run(
+        &mut self,
+        rows: &Rows<'_>,
+        before: Extent,
+        emit: impl FnMut(Change<'_>),
+    ) -> Result<(), Untranscodable> {
         if self.planned.as_deref() != Some(rows.map) {
             self.steps = plan::plan(&self.model, &self.charsets, rows)?;
             self.planned = Some(rows.map.into());
@@ -79,7 +104,8 @@ impl Transcoder {
             return Err(Untranscodable::PartialImage);
         }
         let mut buffers = BUFFERS.take().unwrap_or_default();
-        let result = self.changes(rows.format.operation, images.bytes, &mut buffers, emit);
+        let result =
+            self.changes((rows.format.operation, before), images.bytes, &mut buffers, emit);
         if rows.body.len() <= MAX_KEPT_BYTES {
             BUFFERS.set(Some(buffers));
         }
@@ -88,21 +114,26 @@ impl Transcoder {
 
     fn changes(
         &self,
-        operation: Operation,
+        (operation, before): (Operation, Extent),
         mut bytes: Reader<'_>,
         Buffers { first, second, scratch }: &mut Buffers,
         mut emit: impl FnMut(Change<'_>),
     ) -> Result<(), Damage> {
         while !bytes.is_empty() {
-            self.image(&mut bytes, scratch, first)?;
-            emit(match operation {
-                Operation::Insert => Change::Insert(first),
-                Operation::Delete => Change::Delete(first),
-                Operation::Update | Operation::PartialUpdate => {
-                    self.image(&mut bytes, scratch, second)?;
-                    Change::Update { before: first, after: second }
-                }
-            });
+            if matches!(operation, Operation::Insert | Operation::Delete) {
+                self.image(&mut bytes, Extent::Whole, scratch, first)?;
+                let is_insert = operation == Operation::Insert;
+                emit(if is_insert { Change::Insert(first) } else { Change::Delete(first) });
+                continue;
+            }
+            let mut start = bytes;
+            self.image(&mut bytes, before, scratch, first)?;
+            self.image(&mut bytes, Extent::Whole, scratch, second)?;
+            let mut key = self.model.key.parts.iter().map(|part| part.column);
+            if before == Extent::Key && key.any(|index| first.field(index) != second.field(index)) {
+                self.image(&mut start, Extent::Whole, scratch, first)?;
+            }
+            emit(Change::Update { before: first, after: second });
         }
         Ok(())
     }
@@ -110,6 +141,7 @@ impl Transcoder {
     fn image(
         &self,
         bytes: &mut Reader<'_>,
+        extent: Extent,
         scratch: &mut Scratch,
         row: &mut Row,
     ) -> Result<(), Damage> {
@@ -117,7 +149,10 @@ impl Transcoder {
         let nulls = bytes.take(self.logged_columns().div_ceil(8))?;
         for (index, (step, column)) in self.steps.iter().zip(&self.model.columns).enumerate() {
             if !bit(nulls, index) {
-                step.run(&column.data_type, bytes, scratch, row)?;
+                match step.spare.filter(|_| extent == Extent::Key) {
+                    Some(storage) => storage.skip(bytes).map(|()| row.null())?,
+                    None => step.run(&column.data_type, bytes, scratch, row)?,
+                }
             } else if column.nullable {
                 row.null();
             } else {

@@ -25,10 +25,13 @@ pub(super) fn plan(
     }) {
         return Err(Untranscodable::OpenCharset);
     }
-    let steps = model.columns.iter().zip(&map.columns).map(|(column, mapped)| {
-        step(column, mapped, charsets, rows.format.server)
-            .map_err(|how| Untranscodable::Mismatch(format!("column {} {how}", column.name)))
-    });
+    let key = &model.key.parts;
+    let steps =
+        model.columns.iter().zip(&map.columns).enumerate().map(|(index, (column, mapped))| {
+            let is_spare = !key.is_empty() && key.iter().all(|part| part.column != index);
+            step(column, mapped, is_spare, charsets, rows.format.server)
+                .map_err(|how| Untranscodable::Mismatch(format!("column {} {how}", column.name)))
+        });
     let steps = steps.collect::<Result<_, _>>()?;
     if !same_key(model, &map) {
         return Err(Untranscodable::Mismatch("it has another key".into()));
@@ -48,6 +51,7 @@ fn same_key(model: &TableModel, map: &TableMap<'_>) -> bool {
 fn step(
     column: &Column,
     mapped: &Mapped<'_>,
+    is_spare: bool,
     charsets: &Charsets,
     server: Server,
 ) -> Result<Step, String> {
@@ -78,6 +82,7 @@ fn step(
             storage => storage.prefix().unwrap_or(0),
         },
         server,
+        spare: Some(mapped.storage).filter(|_| is_spare),
         codec: codec.transpose()?,
         labels: logged.filter(|_| column.data_type.has_unknown_labels()),
     })

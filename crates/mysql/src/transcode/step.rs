@@ -1,5 +1,6 @@
 use skidway_envelope::Row;
 
+use crate::binlog::table_map::Storage;
 use crate::charset::Codec;
 use crate::model::{DataType, Label};
 use crate::server::Server;
@@ -14,6 +15,8 @@ pub(super) struct Step {
     /// How many bytes hold a value's length, or an ENUM's or SET's value.
     pub width: u8,
     pub server: Server,
+    /// Set outside the key, if there is one: how to pass over a value.
+    pub spare: Option<Storage>,
     /// Set for text.
     pub codec: Option<Codec>,
     /// Set where the table map has labels that the model lacks.

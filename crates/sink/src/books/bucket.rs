@@ -176,10 +176,7 @@ fn by_folder<'a>(
 
 /// The outer error is the whole bucket's, and the inner one a single table's.
 fn confined<T>(result: Result<T, Fault>) -> Result<Result<T, Fault>, Fault> {
-    match result {
-        Err(fault) if fault.class != Class::Table => Err(fault),
-        result => Ok(result),
-    }
+    result.map(Ok).or_else(|fault| fault.confine().map(Err))
 }
 
 fn not_ours(folder: &str) -> Fault {

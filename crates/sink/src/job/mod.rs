@@ -134,12 +134,9 @@ impl Job {
         let is_empty = !self.place.has(Part::Rows)
             || (task.merges && self.loaded.is_gathering && loader.is_empty()?);
 
-        let row_bytes = warehouse.terms().row_bytes;
-
-        let mut arrivals =
-            Arrivals::new(plan, &spec, dialect, self.generations.clone(), row_bytes, now);
-        arrivals.loaded_below =
-            self.loaded.replaying.as_ref().map(|it| it.reached.clone()).unwrap_or_default();
+        let (generations, row_bytes) = (self.generations.clone(), warehouse.terms().row_bytes);
+        let arrivals =
+            Arrivals::new(plan, &self.loaded, &spec, dialect, generations, row_bytes, now);
         let mut pass = Pass::new(&self.records, arrivals, &names.visible);
         if self.uses_log() {
             self.append(&mut loader, &mut pass, &floors, &mut progress)?;

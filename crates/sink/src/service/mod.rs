@@ -3,11 +3,12 @@
 mod kafka;
 mod workers;
 
+use std::iter;
 use std::time::{Duration, Instant};
 
 use skidway_config::Config;
 use skidway_core::control::Control;
-use skidway_core::{Backoff, Class, Fault, Signal, now, supervise};
+use skidway_core::{Backoff, Class, Fault, Record, Signal, now, supervise};
 use skidway_warehouse::Depot;
 
 use self::kafka::KafkaBus;
@@ -23,6 +24,8 @@ const FAREWELL: Duration = Duration::from_secs(15);
 /// The longest between the rounds of a service's sink that is to finish.
 const FINISHING_REST: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(20);
+/// The most records that are read before the loop looks at its clock and its jobs again.
+const BURST: usize = 256;
 
 /// When a sink ends, if it is not told to stop.
 #[derive(Debug, Clone)]
@@ -138,10 +141,7 @@ impl Service<'_> {
     fn read_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<(), Fault> {
         let (started, mut last_look) = (Instant::now(), Instant::now());
         while !done(self) && started.elapsed() < limit {
-            match self.bus.data.poll(POLL, |address, record| self.sink.accept(address, record)) {
-                Err(fault) if fault.class == Class::Table => self.sink.note_read_error(fault),
-                accepted => accepted?.unwrap_or(Ok(()))?,
-            }
+            self.read_burst()?;
             if last_look.elapsed() >= POLL {
                 self.bus
                     .data
@@ -151,6 +151,20 @@ impl Service<'_> {
             }
             while let Some(outcome) = self.workers.outcome() {
                 self.sink.collect(outcome, &mut self.bus, now())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits a little for the first record, and not for the rest.
+    fn read_burst(&mut self) -> Result<(), Fault> {
+        for timeout in iter::once(POLL).chain([Duration::ZERO; BURST]) {
+            let accept = |address: &str, record: Record<'_>| self.sink.accept(address, record);
+            match self.bus.data.poll(timeout, accept) {
+                Ok(Some(accepted)) => accepted?,
+                Ok(None) => break,
+                Err(fault) if fault.class == Class::Table => self.sink.note_read_error(fault),
+                Err(fault) => return Err(fault),
             }
         }
         Ok(())

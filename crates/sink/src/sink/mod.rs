@@ -4,10 +4,10 @@ mod dispatch;
 mod review;
 mod settle;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use skidway_core::{
     Address, Backoff, Class, Fault, Ledger, Millis, Offsets, Record, Spending, Usage,
 };
@@ -38,9 +38,9 @@ pub struct Sink {
     /// Every topic's, whichever sink has it.
     plans: Vec<Arc<Plan>>,
     /// The topics that this sink has.
-    feeds: HashMap<String, Feed>,
+    feeds: FxHashMap<String, Feed>,
     /// The due topics that have not been read as far as their watermarks, and how far that is.
-    goals: HashMap<String, Offsets>,
+    goals: FxHashMap<String, Offsets>,
     occasion: Occasion,
     /// When the sink was first told to load everything, and the watermarks then.
     urgent_since: Option<(Millis, Marks)>,
@@ -85,8 +85,8 @@ impl Sink {
             terms,
             ledger: Ledger::default(),
             plans: Vec::new(),
-            feeds: HashMap::new(),
-            goals: HashMap::new(),
+            feeds: FxHashMap::default(),
+            goals: FxHashMap::default(),
             occasion: Occasion { now: 0, is_urgent: false, upload_at },
             urgent_since: None,
             requests: Requests::default(),

@@ -157,13 +157,11 @@ impl Race<'_> {
         Ok(())
     }
 
-    /// Its CPU is that of its whole life, start-up included.
     fn time_skidway(&self, pipeline: &Pipeline) -> Result<Round> {
         let process = pipeline.start("extract")?;
         let round = self.watch(&process, pipeline.name())?;
-        let cpu_seconds = process.usage_so_far()?.cpu_seconds / self.load.records as f64;
         process.terminate()?.exited(0)?;
-        Ok(Round { cpu_seconds, ..round })
+        Ok(round)
     }
 
     fn time_debezium(&self, debezium: &Debezium, name: &str, codec: &str) -> Result<Round> {

@@ -1,12 +1,17 @@
+mod polled;
+mod window;
+
 use std::collections::HashMap;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use rdkafka::Message;
 use rdkafka::error::RDKafkaErrorCode as Code;
-use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext};
 use skidway_core::{Address, Batch, Class, Fault, Writer, now};
 
+use self::polled::Polled;
+use self::window::Window;
 use crate::Cluster;
 use crate::client::{Context, coded_fault, delegate_to_context, topic_fault};
 use crate::cluster::TIMEOUT;
@@ -14,12 +19,12 @@ use crate::native::Partition;
 
 /// About what librdkafka allocates for a record, beyond its key and value.
 const RECORD_OVERHEAD: usize = 400;
-/// An idempotent librdkafka has one batch of a partition in flight, so a longer queue gains
-/// nothing. Its records would only fall out of the CPU's cache, and become overdue.
-const LANE_BYTES: usize = 4 << 20;
 /// A larger batch is queued in parts of this size, so that it keeps to the limits too.
 const PART_BYTES: usize = 256 << 10;
+/// A lane that has had no room for this long has stalled.
 const PATIENCE: Duration = Duration::from_secs(1);
+const SHORTEST_NAP: Duration = Duration::from_micros(500);
+const LONGEST_NAP: Duration = Duration::from_millis(50);
 
 /// What became of records. For each lane, deliveries come in the order in which they were sent.
 #[derive(Debug)]
@@ -42,7 +47,7 @@ pub enum Delivery {
 pub struct Producer {
     /// By address.
     partitions: Mutex<HashMap<String, Partition<Tracker>>>,
-    inner: ThreadedProducer<Tracker>,
+    inner: Polled<Tracker>,
     /// The source and generation that each record's header names.
     signer: (String, u64),
     budget: usize,
@@ -51,55 +56,12 @@ pub struct Producer {
 struct Tracker {
     context: Context,
     progress: Mutex<Progress>,
-    changed: Condvar,
 }
 
 #[derive(Default)]
 struct Progress {
     deliveries: Vec<Delivery>,
-    bytes_in_flight: usize,
-    /// Each lane's part of that.
-    lanes: Vec<Lane>,
-    /// Set while the sender waits for the bytes in flight to fall this low.
-    wake_at: Option<Level>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Lane {
-    bytes: usize,
-    /// Until its next delivery it may fill the whole budget, so that other lanes go on for longer.
-    is_stalled: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Level {
-    in_all: usize,
-    lane: usize,
-    in_lane: usize,
-}
-
-impl Level {
-    const EMPTY: Self = Self { in_all: 0, lane: 0, in_lane: 0 };
-}
-
-impl Progress {
-    fn is_within(&self, Level { in_all, lane, in_lane }: Level) -> bool {
-        self.bytes_in_flight <= in_all
-            && self.lanes.get(lane).is_none_or(|it| it.is_stalled || it.bytes <= in_lane)
-    }
-
-    fn add(&mut self, lane: usize, bytes: usize) {
-        if self.lanes.len() <= lane {
-            self.lanes.resize(lane + 1, Lane::default());
-        }
-        self.bytes_in_flight += bytes;
-        self.lanes[lane].bytes += bytes;
-    }
-
-    fn remove(&mut self, lane: usize, bytes: usize) {
-        self.bytes_in_flight -= bytes;
-        self.lanes[lane] = Lane { bytes: self.lanes[lane].bytes - bytes, is_stalled: false };
-    }
+    window: Window,
 }
 
 impl Producer {
@@ -117,9 +79,9 @@ impl Producer {
             ("queue.buffering.max.messages", "0"),
             ("queue.buffering.max.kbytes", &i32::MAX.to_string()),
         ]);
-        let (progress, changed) = Default::default();
-        let tracker = Tracker { context: Context::new(&cluster.access), progress, changed };
-        let inner = cluster.access.client(settings.create_with_context(tracker))?;
+        let tracker =
+            Tracker { context: Context::new(&cluster.access), progress: Mutex::default() };
+        let inner = Polled::new(cluster.access.client(settings.create_with_context(tracker))?);
         Ok(Self { partitions: Mutex::default(), inner, signer: Default::default(), budget })
     }
 
@@ -132,7 +94,11 @@ impl Producer {
     /// For a topic that may have gained partitions since it was last written to.
     pub fn refresh(&self, address: &str) {
         // If this fails, so does the send, with the reason.
-        self.inner.client().fetch_metadata(Some(Address::parse(address).topic), TIMEOUT).ok();
+        self.inner
+            .producer
+            .client()
+            .fetch_metadata(Some(Address::parse(address).topic), TIMEOUT)
+            .ok();
     }
 
     /// Queues the records, first waiting for room. `lane` comes back in their deliveries.
@@ -165,12 +131,13 @@ impl Producer {
 
     /// The deliveries since the last call.
     pub fn deliveries(&self) -> Vec<Delivery> {
-        std::mem::take(&mut self.inner.context().lock().deliveries)
+        self.inner.poll();
+        std::mem::take(&mut self.tracker().lock().deliveries)
     }
 
     /// Waits until every record has a delivery.
     pub(crate) fn drain(&self) -> Result<(), Fault> {
-        self.inner.context().wait_until_within(Level::EMPTY).map(drop)
+        self.wait_until(|window, _| window.is_empty()).map(drop)
     }
 
     fn send_all<'a>(
@@ -180,25 +147,29 @@ impl Producer {
         mut unsent_bytes: usize,
         records: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
     ) -> Result<(), Fault> {
-        let tracker = self.inner.context();
         let mut partitions = self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
         let partition = match partitions.get(address) {
             Some(partition) => partition,
             None => partitions.entry(address.to_owned()).or_insert(self.open(address)?),
         };
-        let limit = Level { in_all: self.budget, lane, in_lane: LANE_BYTES };
-        tracker.wait_until_within(limit)?.add(lane, unsent_bytes);
+        let has_room = |window: &mut Window, waited| {
+            if waited > PATIENCE {
+                window.stall(lane);
+            }
+            window.has_room(lane, self.budget)
+        };
+        self.wait_until(has_room)?.window.add(lane, unsent_bytes);
         let time = now();
         for (key, value) in records {
             if let Err(code) = partition.produce((key, value), time, lane) {
                 let fault = coded_fault(Address::parse(address).topic, code);
-                tracker.lock().remove(lane, unsent_bytes);
+                self.tracker().lock().window.remove(lane, unsent_bytes);
                 if fault.class != Class::Record {
                     return Err(fault);
                 }
                 // It is above `message.max.bytes`, and gets the delivery that a broker would give, in its turn.
-                let mut progress = tracker.wait_until_within(Level::EMPTY)?;
-                progress.add(lane, unsent_bytes - size(key, value));
+                let mut progress = self.wait_until(|window, _| window.is_empty())?;
+                progress.window.add(lane, unsent_bytes - size(key, value));
                 let (key, value) = (key.to_vec(), value.unwrap_or_default().to_vec());
                 progress.deliveries.push(Delivery::Failed { lane, fault, key, value });
             }
@@ -207,11 +178,38 @@ impl Producer {
         Ok(())
     }
 
+    /// `is_met` is also told how long it has been. Fails if the wait may be for a password that
+    /// has been replaced.
+    fn wait_until(
+        &self,
+        is_met: impl Fn(&mut Window, Duration) -> bool,
+    ) -> Result<MutexGuard<'_, Progress>, Fault> {
+        let mut since = None::<Instant>;
+        loop {
+            let waited = since.map_or(Duration::ZERO, |since| since.elapsed());
+            self.inner.poll();
+            let mut progress = self.tracker().lock();
+            if is_met(&mut progress.window, waited) {
+                return Ok(progress);
+            }
+            drop(progress);
+            if waited > PATIENCE {
+                self.tracker().context.access.ensure_current()?;
+            }
+            since.get_or_insert_with(Instant::now);
+            std::thread::sleep((waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP));
+        }
+    }
+
+    fn tracker(&self) -> &Tracker {
+        self.inner.producer.context()
+    }
+
     fn open(&self, address: &str) -> Result<Partition<Tracker>, Fault> {
         let (Address { topic, tag, partition }, (source, generation)) =
             (Address::parse(address), &self.signer);
         let header = Writer { source, generation: *generation, tag }.header();
-        Partition::open(&self.inner, topic, partition, header)
+        Partition::open(&self.inner.producer, topic, partition, header)
             .map_err(|code| coded_fault(topic, code))
     }
 }
@@ -223,24 +221,6 @@ fn size(key: &[u8], value: Option<&[u8]>) -> usize {
 impl Tracker {
     fn lock(&self) -> MutexGuard<'_, Progress> {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Fails if the wait may be for a password that has been replaced.
-    fn wait_until_within(&self, limit: Level) -> Result<MutexGuard<'_, Progress>, Fault> {
-        let mut progress = self.lock();
-        while !progress.is_within(limit) {
-            // Waking well below the limit saves a switch of threads for every record.
-            let [in_all, in_lane] = [limit.in_all, limit.in_lane].map(|bytes| bytes - bytes / 4);
-            progress.wake_at = Some(Level { in_all, in_lane, ..limit });
-            let waited = self.changed.wait_timeout(progress, PATIENCE);
-            let timeout;
-            (progress, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
-            if timeout.timed_out() {
-                self.context.access.ensure_current()?;
-                progress.lanes.get_mut(limit.lane).into_iter().for_each(|it| it.is_stalled = true);
-            }
-        }
-        Ok(progress)
     }
 }
 
@@ -280,10 +260,6 @@ impl ProducerContext for Tracker {
                 end: message.offset() + 1,
             }),
         }
-        progress.remove(lane, message.key_len() + message.payload_len() + RECORD_OVERHEAD);
-        if progress.wake_at.is_some_and(|level| progress.is_within(level)) {
-            progress.wake_at = None;
-            self.changed.notify_one();
-        }
+        progress.window.remove(lane, message.key_len() + message.payload_len() + RECORD_OVERHEAD);
     }
 }

@@ -3,21 +3,18 @@
 use std::collections::HashMap;
 
 use skidway_core::stored::Hex;
-use skidway_core::{Batch, Fault, Millis};
+use skidway_core::{Fault, Millis};
 use skidway_envelope::{Change, Encoder, Records, Row, Stamp};
 use skidway_mysql::{
     Binlog, Bookmark, Event, HeldRows, POSITION_LOST, Rows, Transcoder, Untranscodable,
 };
 
-use super::session::{Session, confined};
+use super::Session;
 use crate::Form;
 use crate::numbering::numbered_change;
 
 /// Past this, an XA transaction's rows are read again from the binlog when it is committed.
 const MAX_HELD_BYTES: usize = 4 << 20;
-
-/// MySQL cuts events at 8 KiB, so a larger one is a single row.
-const MOST_BYTES_EXPECTED: usize = 8 << 10;
 
 /// The rows of the XA transactions that this session has seen prepared.
 #[derive(Default)]
@@ -68,7 +65,7 @@ impl Session<'_> {
             }
             Event::Boundary(commit) => {
                 self.machine.reached(commit, binlog.log());
-                self.advance();
+                self.machine.advance(self.now);
             }
         }
         Ok(())
@@ -115,16 +112,16 @@ impl Session<'_> {
             };
             let (source_time, log_file) = (rows.time, Some(rows.log_file));
             let mut stamp = Stamp { sort_key, read_time: self.now, source_time, log_file };
-            match codec.map(|codec| encode(codec, &form, rows, &mut stamp)) {
-                Ok(Ok((records, unread))) => {
+            match codec.map(|codec| encode(codec, &form, rows, &mut stamp, &mut self.records)) {
+                Ok(Ok(unread)) => {
                     images = Some(stamp.sort_key.0[3] - sort_key.0[3]);
-                    self.machine.publish(rows.table, records);
+                    self.machine.publish(rows.table, &mut self.records);
                     if !unread.is_empty() {
                         self.machine.want_reread(rows.table, unread);
                     }
                 }
                 Ok(Err(why)) => self.machine.untranscodable(rows.table, &why),
-                Err(fault) => self.machine.fail(rows.table, &confined(fault)?),
+                Err(fault) => self.machine.fail(rows.table, &fault.confine()?),
             }
         }
         self.machine.count(images.unwrap_or_else(|| rows.count_images()));
@@ -132,16 +129,16 @@ impl Session<'_> {
     }
 }
 
-/// Also gives the keys of the rows that the event does not hold whole.
+/// Replaces `records`, and gives the keys of the rows that the event does not hold whole.
 fn encode(
     (transcoder, encoder): (&mut Transcoder, &Encoder),
     form: &Form,
     rows: &Rows<'_>,
     stamp: &mut Stamp<'_>,
-) -> Result<(Records, Vec<Hex>), Untranscodable> {
-    // An envelope is a few times its row. Growing to that would copy the batch again and again.
-    let batch = Batch::with_capacity(512 + 4 * rows.byte_size().min(MOST_BYTES_EXPECTED));
-    let (mut records, mut unread) = (Records { batch, ..Records::default() }, Vec::new());
+    records: &mut Records,
+) -> Result<Vec<Hex>, Untranscodable> {
+    records.clear();
+    let mut unread = Vec::new();
     let [shaped, numbered] = &mut <[[Row; 2]; 2]>::default();
     let (shaper, is_numbered) = (form.shaper.as_deref(), form.layout.is_numbered());
     let mut encode_whole = |change: Change<'_>, stamp: &mut Stamp<'_>, records: &mut Records| {
@@ -149,10 +146,10 @@ fn encode(
         encoder.change(change, stamp, records)
     };
     let outcome = match shaper {
-        None => transcoder.transcode(rows, |change| encode_whole(change, stamp, &mut records)),
+        None => transcoder.transcode_by_key(rows, |change| encode_whole(change, stamp, records)),
         Some(shaper) => transcoder.transcode(rows, |change| {
             in_place_of(change, shaper.change(change, shaped), stamp, |it, stamp| {
-                encode_whole(it, stamp, &mut records)
+                encode_whole(it, stamp, records)
             })
         }),
     };
@@ -161,15 +158,15 @@ fn encode(
             let shaped =
                 shaper.map_or(Some(change), |it| it.partial_change(change, is_whole, shaped));
             in_place_of(change, shaped, stamp, |it, stamp| match is_whole {
-                true => encode_whole(it, stamp, &mut records),
+                true => encode_whole(it, stamp, records),
                 // Only the table's next copy can find the row.
                 false if is_numbered => {}
-                false => unread.extend(encoder.partial_change(it, stamp, &mut records).map(Hex)),
+                false => unread.extend(encoder.partial_change(it, stamp, records).map(Hex)),
             })
         })?,
         other => other?,
     }
-    Ok((records, unread))
+    Ok(unread)
 }
 
 /// Encodes what a change has become, and moves `stamp` as the change itself would: a row image has
