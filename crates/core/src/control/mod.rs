@@ -1,24 +1,23 @@
 //! The records of the control topic: all that extractors, sinks and the CLI tell each other.
 
 mod adoption;
+mod command;
+mod notice;
 mod report;
+mod shape;
 mod verification;
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
-
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::adoption::Adoption;
 pub use self::adoption::Handover;
+pub use self::command::{Command, Order, Replay, Turn};
+pub use self::notice::{Drift, Notice, State, TableStatus, TopicEnd, Watermark};
 pub use self::report::{Account, Applied, Conflict, Report, TableReport, TopicReport};
+pub use self::shape::{Addition, Lineage, Rename, Shape};
 pub use self::verification::{Verdict, Verification};
-use crate::stored::{Format, Hex, is_default};
-use crate::{
-    Boundary, Condition, Layout, Millis, Offsets, Origin, Route, Shaped, SortKey, TableName,
-};
+use crate::stored::Format;
+use crate::{Origin, TableName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -148,273 +147,6 @@ impl NoticeKey {
             table: text(3).zip(text(4)).map(|(database, table)| TableName::new(database, table)),
         })
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Notice {
-    /// A generation's first record, which shuts out its predecessors.
-    Started,
-    Shape(Shape),
-    /// The table has no row that is older than `stamp`. Takes effect with the next watermark.
-    Floor {
-        table: TableName,
-        stamp: SortKey,
-        /// The topic has all of the table's rows from here on, so no earlier record is needed.
-        #[serde(default, skip_serializing_if = "is_default")]
-        whole_from: Option<TopicEnd>,
-    },
-    /// Takes effect with the next watermark.
-    Table {
-        table: TableName,
-        status: TableStatus,
-    },
-    Watermark(Watermark),
-}
-
-/// One version of a source table's columns. It is published before any row that uses it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Shape {
-    pub table: TableName,
-    pub number: u64,
-    /// Where the stream stood. Loads that end before it do not apply the shape.
-    pub at: Boundary,
-    pub route: Arc<Route>,
-    /// An [`crate::Address`] without its partition.
-    pub topic: String,
-    pub layout: Arc<Layout>,
-    pub lineage: Lineage,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub shaped: Option<Arc<Shaped>>,
-}
-
-impl Shape {
-    pub fn partition(&self) -> u32 {
-        self.route.partition_of(&self.table)
-    }
-
-    pub fn fingerprint(&self) -> Option<&str> {
-        self.shaped.as_ref().map(|shaped| shaped.fingerprint.as_str())
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Lineage {
-    /// Maps no older columns: a floor will remove every row of an older shape.
-    Fresh,
-    /// The shape numbered one less, with these columns added.
-    Added(Vec<Addition>),
-    /// The same, but any other column may have been dropped, moved, renamed or widened.
-    Changed { added: Vec<Addition>, renamed: Vec<Rename> },
-}
-
-impl Lineage {
-    pub fn added(&self) -> &[Addition] {
-        match self {
-            Self::Fresh => &[],
-            Self::Added(added) | Self::Changed { added, .. } => added,
-        }
-    }
-
-    pub fn renamed(&self) -> &[Rename] {
-        match self {
-            Self::Fresh | Self::Added(_) => &[],
-            Self::Changed { renamed, .. } => renamed,
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Rename {
-    pub from: String,
-    pub to: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Addition {
-    pub column: String,
-    /// What older rows hold there, encoded as a field of the payload.
-    pub fill: Hex,
-}
-
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    /// The sink has not yet loaded all that the extractor has delivered.
-    Loading,
-    Copying,
-    Live,
-    Paused,
-    /// Gone from MySQL. The warehouse keeps its rows, unless a rule says `on_drop: drop`.
-    Dropped,
-    /// No longer matched by the config. The warehouse keeps its rows.
-    Excluded,
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TableStatus {
-    pub state: State,
-    pub reason: Option<String>,
-    /// Rows read by the current or last copy.
-    pub copied_rows: u64,
-    pub estimated_rows: u64,
-    /// Dates that no calendar has, which became NULL.
-    pub invalid_dates: u64,
-    pub dead_letters: u64,
-    /// Of a copy, at the rate that it has had.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub seconds_left: Option<u64>,
-    /// When the last copy finished.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub copied_at: Millis,
-    /// For a paused table: whether its changes still flow, and only a copy is wanting.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_streaming: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_copy_paused: bool,
-    /// Whether a copy waits for `skidway approve`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub awaits_approval: bool,
-    /// For a dropped table: the floor that would remove its rows.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub dropped_at: Option<SortKey>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub drift: Option<Box<Drift>>,
-    /// For a table without a key: whether its topic has part of a copy, which must not be shown.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_torn: bool,
-}
-
-/// The last moment before a table may have changed in a way that no record can tell, as a
-/// [`Watermark`] would have it. The table is complete through no later one until it has been copied.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Drift {
-    /// 0 if it is not known.
-    pub source_time: Millis,
-    pub observed_below: i64,
-}
-
-impl TableStatus {
-    pub fn new(state: State) -> Self {
-        Self {
-            state,
-            reason: None,
-            copied_rows: 0,
-            estimated_rows: 0,
-            invalid_dates: 0,
-            dead_letters: 0,
-            seconds_left: None,
-            copied_at: 0,
-            is_streaming: false,
-            is_copy_paused: false,
-            awaits_approval: false,
-            dropped_at: None,
-            drift: None,
-            is_torn: false,
-        }
-    }
-}
-
-/// A transaction boundary, and the offsets below which the topics hold all that precedes it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Watermark {
-    pub boundary: Boundary,
-    /// All that MySQL had committed by this time, on its own clock, precedes the boundary.
-    pub source_time: Millis,
-    /// By [`crate::Address`].
-    pub topics: BTreeMap<String, TopicEnd>,
-    /// The table states before this watermark reflect every command below this control offset.
-    pub commands_below: i64,
-    /// All that MySQL had committed when a control record below this offset was written precedes
-    /// the boundary. So `wait` needs no clock, and no login to MySQL.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub observed_below: i64,
-    /// Why the list of databases could not be read, the last time that it was tried.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub list_trouble: Option<String>,
-    /// Whether copies wait for the replica to catch up.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub copies_wait: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TopicEnd {
-    pub offset: i64,
-    /// Changes when the topic may have been made anew, so that older offsets mean nothing.
-    pub life: u64,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Command {
-    Copy {
-        table: TableName,
-        reason: String,
-    },
-    /// Reads rows again. `keys` are their Kafka keys.
-    Reread {
-        table: TableName,
-        keys: Vec<Hex>,
-    },
-    /// A copy that the table can do without. With conditions, of the rows that meet them all.
-    Backfill {
-        table: TableName,
-        conditions: Vec<Condition>,
-    },
-    SteerCopy {
-        table: TableName,
-        turn: Turn,
-    },
-    /// Lets a copy begin that waits because of the table's size.
-    Approve {
-        table: TableName,
-    },
-    /// Gives up the position for the binlog's head, and copies every table.
-    Reset,
-    /// Goes on from this place in the binlog of the server that has taken the last one's address.
-    Move {
-        file: String,
-        offset: u64,
-    },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Turn {
-    Pause,
-    Resume,
-    Cancel,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Order {
-    Pause,
-    Resume,
-    Replay(Replay),
-    /// Of the schema changes up to this control offset.
-    Approve {
-        through: i64,
-    },
-}
-
-/// Loads a topic again. A table's progress has the id of the last that it has taken up.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Replay {
-    pub id: String,
-    /// None for the whole topic, after which the table has no row that the topic lacks.
-    pub from: Option<Offsets>,
-    /// By source and partition: the life of the topic that the order is about.
-    pub lives: BTreeMap<String, u64>,
 }
 
 /// Dead letters of one topic that were replayed or discarded, and so no longer count.

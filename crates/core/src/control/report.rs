@@ -58,7 +58,7 @@ pub struct TopicReport {
     /// What keeps a fan-in target from loading. It is said once, not for each source table.
     #[serde(skip_serializing_if = "is_default")]
     pub trouble: Option<(State, String)>,
-    /// Why some of a fan-in target's source tables are held up, by their [`Layout::digest`].
+    /// Why some of a fan-in target's source tables are held up, by their [`crate::Layout::digest`].
     #[serde(skip_serializing_if = "is_default")]
     pub conflicts: BTreeMap<String, Conflict>,
     pub account: Account,
@@ -98,7 +98,7 @@ pub struct Account {
     pub last_merge: Cost,
     #[serde(skip_serializing_if = "is_default")]
     pub rows_loaded: u64,
-    /// The [`TableStatus::copied_at`] of the newest copy that has been announced.
+    /// The [`super::TableStatus::copied_at`] of the newest copy that has been announced.
     #[serde(skip_serializing_if = "is_default")]
     pub announced_copy: Millis,
     /// The time of the last handover that a load has spent. It outlasts the warehouse's own note.
