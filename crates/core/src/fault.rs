@@ -54,6 +54,10 @@ impl Fault {
         Self::new(Class::Table, code, cause, fix)
     }
 
+    pub fn fatal(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Class::Fatal, code, cause, fix)
+    }
+
     /// `who` needed a temporary file.
     pub fn cannot_spill(error: &std::io::Error, who: &str) -> Self {
         let cause = format!("{who} cannot spill to {}: {error}", std::env::temp_dir().display());
@@ -67,10 +71,6 @@ impl Fault {
     /// The same trouble where no one table is to blame, so that the service starts over.
     pub fn restart(self) -> Self {
         Self { class: Class::Transient, ..self }
-    }
-
-    pub fn fatal(code: &'static str, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::new(Class::Fatal, code, cause, fix)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::control::{
     Watermark,
 };
 use crate::stored::Unreadable;
-use crate::{Address, Millis, SortKey};
+use crate::{Address, DAY, Millis, SortKey};
 
 #[derive(Debug, Default)]
 pub struct TableLedger {
@@ -98,7 +98,6 @@ impl TableLedger {
 
     /// The oldest stands for all that are more than a day older than this one.
     pub(super) fn end_drift(&mut self, drift: Drift, offset: i64) {
-        const DAY: Millis = 86_400_000;
         let is_old = |(it, _): &&(Drift, i64)| it.source_time + DAY < drift.source_time;
         if let old @ 2.. = self.past_drift.iter().take_while(is_old).count() {
             self.past_drift[0].1 = self.past_drift[old - 1].1;
