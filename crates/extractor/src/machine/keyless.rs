@@ -45,7 +45,7 @@ impl Extractor {
         if self.tables.get(name).is_some_and(|it| it.reads.snapshot.is_some())
             && let Some(tracked) = self.edit(name)
         {
-            tracked.reads.snapshot = None;
+            (tracked.reads.snapshot, tracked.reads.measured_since) = (None, None);
             tracked.table.rewind_copy();
             self.note_whether_wanted(name);
         }
