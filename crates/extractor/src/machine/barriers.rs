@@ -10,7 +10,7 @@ use skidway_mysql::GtidSet;
 use super::{Action, Extractor};
 use crate::Checkpoint;
 use crate::checkpoint::{SavedTable, SavedTopic, StreamState};
-use crate::table::{Phase, Table};
+use crate::table::Table;
 
 const INTERVAL: Millis = 1000;
 /// When a copy or a user is waiting for the next barrier.
@@ -156,10 +156,8 @@ impl Extractor {
             list_trouble: self.list_trouble(),
             copies_wait: self.copies.is_replica_behind && !self.copies.wanted.is_empty(),
         });
-        let is_paused = |name| matches!(self.tables[name].table.phase, Phase::Paused { .. });
-        let caught_up = watermark.is_some()
-            && self.copies.wanted.is_empty()
-            && self.unread.iter().all(is_paused);
+        let caught_up =
+            watermark.is_some() && self.copies.wanted.is_empty() && self.has_read_all_it_can();
         let has_changed = !dirty.is_empty()
             || self.barriers.checkpointed != Some(self.position())
             || self.barriers.checkpointed_gtids != self.gtids;

@@ -72,7 +72,7 @@ impl Extractor {
         match model {
             None => self.dropped(name, Boundary { epoch: self.epoch, position: at }.sort_key(0)),
             Some(model) => {
-                if self.adopt(name, Arc::new(model)) && needs_copy {
+                if self.stream_afresh(name, Arc::new(model)) && needs_copy {
                     self.want_copy(name, &reason);
                 }
                 if let Some(turn) = self.edit(name).and_then(|it| it.table.next_turn.take()) {
@@ -121,6 +121,11 @@ impl Extractor {
         }
         self.next_describes.take_if(|_| self.actions.len() > before);
         self.vet_rules();
+    }
+
+    /// Whether every table whose columns are still to be read is paused.
+    pub(super) fn has_read_all_it_can(&self) -> bool {
+        self.unread.iter().all(|name| matches!(self.tables[name].table.phase, Phase::Paused { .. }))
     }
 
     /// Starts tracking the table if the config captures it.

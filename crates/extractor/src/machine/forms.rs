@@ -28,7 +28,7 @@ struct Mould {
 
 impl Extractor {
     /// Streams the table in a fresh shape, unless it cannot be replicated.
-    pub(super) fn adopt(&mut self, name: &TableName, model: Arc<TableModel>) -> bool {
+    pub(super) fn stream_afresh(&mut self, name: &TableName, model: Arc<TableModel>) -> bool {
         let Some(mould) = self.mould(name, model, true) else { return false };
         self.retire(name, Phase::Streaming);
         self.edit(name).into_iter().for_each(|tracked| tracked.table.knows_flags = true);
@@ -101,9 +101,7 @@ impl Extractor {
 
     /// Logs, once every table has been read, what the rules name in vain.
     pub(super) fn vet_rules(&mut self) {
-        let is_read = |name| matches!(self.tables[name].table.phase, Phase::Paused { .. });
-        if !self.has_vetted_rules && self.next_listing.is_some() && self.unread.iter().all(is_read)
-        {
+        if !self.has_vetted_rules && self.next_listing.is_some() && self.has_read_all_it_can() {
             self.has_vetted_rules = true;
             tracing::info!(
                 tables = self.tables.values().filter(|it| it.form.is_some()).count(),

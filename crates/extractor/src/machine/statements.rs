@@ -75,7 +75,7 @@ impl Extractor {
             | Effect::Written(table)
                 if self.is_covered(&table) => {}
             Effect::Created { table, model } => {
-                if self.track(&table) && self.adopt(&table, Arc::new(model)) {
+                if self.track(&table) && self.stream_afresh(&table, Arc::new(model)) {
                     self.empty(&table);
                 }
             }
