@@ -3,6 +3,7 @@
 //! A table that no rule changes has no [`Shaper`], so its rows never come here.
 
 mod aliases;
+mod binding;
 mod filter;
 mod lineage;
 mod rulebook;

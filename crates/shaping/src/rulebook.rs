@@ -1,19 +1,18 @@
 //! From the config's rules to each table's [`Shaper`].
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use ring::{digest, hmac};
+use ring::hmac;
 use secrecy::ExposeSecret;
-use skidway_config::{Config, Conversion, Mask, Rule, TableSettings};
+use skidway_config::{Config, Mask, Rule, TableSettings};
 use skidway_core::control::Rename;
-use skidway_core::{Fault, Field, Finding, Layout, Ledger, Shaped, TableName, Target};
+use skidway_core::{Fault, Finding, Layout, Ledger, Shaped, TableName, Target};
 
 use crate::Shaper;
 use crate::aliases::{AliasBook, Aliases};
-use crate::filter::Filter;
+use crate::binding::{bind, known_as};
 use crate::rules::{Rules, type_names};
-use crate::treatment::Treatment;
 
 /// All that a table's shaping depends on. It names no table, so tenants share the outcome.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -101,7 +100,8 @@ impl Rulebook {
         subject: Subject,
     ) -> Result<Option<Arc<Shaper>>, Fault> {
         if !self.made.contains_key(&subject) {
-            self.made.insert(subject.clone(), self.make(&subject));
+            let made = bind(&self.rules_of(&subject), &subject, self.key.as_ref());
+            self.made.insert(subject.clone(), made);
         }
         self.made[&subject].clone().map_err(|why| {
             let cause = format!("the rules do not fit {table}: {why}");
@@ -212,61 +212,6 @@ impl Rulebook {
     fn rules_of(&self, subject: &Subject) -> Rules<'_> {
         Rules(subject.rules.iter().rev().map(|&index| &self.rules[index]).collect())
     }
-
-    fn make(&self, subject: &Subject) -> Result<Option<Arc<Shaper>>, String> {
-        let (rules, source) = (self.rules_of(subject), &subject.layout);
-        let conversions = source
-            .fields
-            .iter()
-            .zip(&subject.flags)
-            .map(|(field, &is_flag)| rules.conversion(field, is_flag));
-        let conversions = conversions.collect::<Result<Vec<_>, _>>()?;
-        let (mut fields, mut steps, mut hidden) =
-            (Vec::<Field>::new(), Vec::new(), BTreeMap::new());
-        for (index, (field, &conversion)) in source.fields.iter().zip(&conversions).enumerate() {
-            let (own, is_key) = (field.name.to_lowercase(), source.key.contains(&index));
-            let known = &known_as(&rules, subject, &own);
-            let mask = rules.mask(known).cloned().unwrap_or(Mask::None);
-            let key = self.key.clone().filter(|_| matches!(mask, Mask::Hash));
-            let treatment = Treatment { from: field.kind, conversion, mask, key };
-            let is_left_out = rules.excludes(known) || !(is_key || rules.includes(&own));
-            if is_key {
-                vet_key(field, &treatment, is_left_out)?;
-            }
-            if is_left_out || treatment.is_masked() {
-                hidden.insert(own.clone(), known.to_owned());
-            }
-            if !is_left_out {
-                fields.push(named(field, rules.name(&field.name), &treatment, &fields)?);
-                steps.push((index, treatment));
-            }
-        }
-        let filter = rules
-            .filter()
-            .map(|it| Filter::bind(&it.test, &source.fields, &conversions))
-            .transpose()?;
-        let place = |index: &usize| steps.iter().position(|(from, _)| from == index);
-        let layout = Layout { key: source.key.iter().filter_map(place).collect(), fields };
-        if layout == **source
-            && filter.is_none()
-            && !steps.iter().any(|(_, it)| it.changes_values())
-        {
-            return Ok(None);
-        }
-        let fingerprint = fingerprint(&layout, &steps, rules.filter().map_or("", |it| &it.text));
-        let (layout, shaped) = (Arc::new(layout), Arc::new(Shaped { fingerprint, hidden }));
-        Ok(Some(Arc::new(Shaper { source: Arc::clone(source), layout, shaped, steps, filter })))
-    }
-}
-
-/// Its own name, unless only an earlier one hides it, or one that differs only in style.
-fn known_as(rules: &Rules<'_>, subject: &Subject, own: &str) -> String {
-    let alias = subject.aliases.get(own).filter(|alias| rules.hides(alias)).cloned();
-    let is_named = rules.mask(own).is_some() || rules.excludes(own);
-    alias
-        .or_else(|| rules.hidden_namesake(own))
-        .filter(|_| !is_named)
-        .unwrap_or_else(|| own.to_owned())
 }
 
 /// Whether it would go out as it is, with no rule that says it may.
@@ -274,43 +219,4 @@ fn is_bare(rules: &Rules<'_>, subject: &Subject, name: &str) -> bool {
     rules.mask(name).is_none()
         && !rules.hides(&known_as(rules, subject, name))
         && rules.includes(name)
-}
-
-fn vet_key(field: &Field, treatment: &Treatment, is_left_out: bool) -> Result<(), String> {
-    let how = match (&treatment.mask, treatment.conversion) {
-        _ if is_left_out => "leaving it out",
-        (Mask::None, Conversion::Boolean) => "a boolean",
-        (Mask::None | Mask::Hash, _) => return Ok(()),
-        _ => "any mask but `hash`",
-    };
-    Err(format!("its column {} is in the key, and {how} would merge rows", field.name))
-}
-
-/// `taken` are the fields before it.
-fn named(
-    field: &Field,
-    name: String,
-    treatment: &Treatment,
-    taken: &[Field],
-) -> Result<Field, String> {
-    if let Some(other) = taken.iter().find(|it| it.name.to_lowercase() == name.to_lowercase()) {
-        return Err(format!(
-            "its columns {} and {} would both be {name}, so one needs a `rename`",
-            other.mysql_name(),
-            field.name
-        ));
-    }
-    let renamed_from = (name != field.name).then(|| field.name.clone());
-    Ok(Field { name, mysql_type: field.mysql_type.clone(), kind: treatment.kind(), renamed_from })
-}
-
-/// A stored format: if it came out otherwise, an upgrade would copy every shaped table.
-fn fingerprint(layout: &Layout, steps: &[(usize, Treatment)], filter: &str) -> String {
-    let mut digest = digest::Context::new(&digest::SHA256);
-    for (field, (_, treatment)) in layout.fields.iter().zip(steps) {
-        digest.update(format!("{}\0{}\0{treatment}\0", field.mysql_name(), field.name).as_bytes());
-        treatment.key.iter().for_each(|key| digest.update(hmac::sign(key, b"").as_ref()));
-    }
-    digest.update(filter.as_bytes());
-    hex::encode(&digest.finish().as_ref()[..8])
 }

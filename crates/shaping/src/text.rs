@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, Datelike};
 use skidway_config::Conversion;
 use skidway_core::Kind;
-use skidway_envelope::{InvalidDate, Row, Value, decimal_text};
+use skidway_envelope::{InvalidDate, Row, Value, decimal_text, time_text};
 
 const DAY_MICROS: i64 = 86_400_000_000;
 
@@ -27,7 +27,7 @@ pub(crate) fn text_at(
             return Some(uuid(text, conversion).map_or(text.into(), Cow::Owned));
         }
         (Value::Long(bits), Kind::Bit) => bits.cast_unsigned().to_string(),
-        (Value::Long(micros), Kind::Time) => span(micros),
+        (Value::Long(micros), Kind::Time) => time_text(micros),
         (Value::Long(micros), Kind::Date | Kind::Datetime | Kind::Timestamp) => {
             moment(kind, date_of(micros)?)
         }
@@ -50,17 +50,10 @@ pub(crate) fn date_of(micros: i64) -> Option<InvalidDate> {
     Some(InvalidDate { year, month, day, micros: micros.rem_euclid(DAY_MICROS) })
 }
 
+/// A fraction of zero is left out, so that more digits in MySQL change no text.
 fn moment(kind: Kind, InvalidDate { year, month, day, micros }: InvalidDate) -> String {
     let date = format!("{year:04}-{month:02}-{day:02}");
-    if kind == Kind::Date { date } else { format!("{date} {}", span(micros)) }
-}
-
-/// A fraction of zero is left out, so that more digits in MySQL change no text.
-fn span(micros: i64) -> String {
-    let sign = if micros < 0 { "-" } else { "" };
-    let (seconds, fraction) = (micros.abs() / 1_000_000, micros.abs() % 1_000_000);
-    let fraction = if fraction == 0 { String::new() } else { format!(".{fraction:06}") };
-    format!("{sign}{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+    if kind == Kind::Date { date } else { format!("{date} {}", time_text(micros)) }
 }
 
 /// For each of a UUID's first eight bytes, where it is stored. The rest are always in order.
