@@ -6,7 +6,7 @@ use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv, ProvideCredential}
 use skidway_core::Millis;
 
 use crate::oauth::TIMEOUT;
-use crate::sigv4::Signer;
+use crate::sigv4::{Signer, URL_SECONDS};
 use crate::{LoginError, block_on};
 
 pub(crate) fn credentials() -> Result<Credential, LoginError> {
@@ -26,8 +26,9 @@ pub(crate) fn signer<'a>(credentials: &'a Credential, region: &'a str) -> Signer
 }
 
 /// A token is of no use once the credentials that signed it have expired.
-pub(crate) fn expiry(credentials: &Credential) -> Millis {
-    credentials.expires_in.map_or(Millis::MAX, |time| time.as_second() as u64 * 1000)
+pub(crate) fn expiry(credentials: &Credential, signed_at: Millis) -> Millis {
+    let own = credentials.expires_in.map_or(Millis::MAX, |time| time.as_second() as u64 * 1000);
+    own.min(signed_at + URL_SECONDS * 1000)
 }
 
 #[derive(Debug)]

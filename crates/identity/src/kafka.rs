@@ -1,7 +1,5 @@
 //! The tokens that Kafka's OAUTHBEARER takes.
 
-use std::time::{Duration, SystemTime};
-
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reqwest::blocking::Client;
@@ -13,8 +11,6 @@ use skidway_core::{Millis, now};
 use crate::google::{self, Credentials, Environment, PLATFORM_SCOPE};
 use crate::sigv4::Signer;
 use crate::{ClientLogin, Grant, LoginError, aws};
-
-const MSK_TOKEN_SECONDS: u64 = 900;
 
 #[derive(Clone)]
 pub struct Bearer {
@@ -54,17 +50,14 @@ fn for_msk(region: &str) -> Result<Bearer, LoginError> {
     Ok(Bearer {
         token: msk_token(&signer, credentials.session_token.as_deref(), signed_at),
         principal: "skidway".into(),
-        expires_at: aws::expiry(&credentials).min(signed_at + MSK_TOKEN_SECONDS * 1000),
+        expires_at: aws::expiry(&credentials, signed_at),
     })
 }
 
 fn msk_token(signer: &Signer<'_>, session: Option<&str>, now: Millis) -> String {
     let host = format!("kafka.{}.amazonaws.com", signer.region);
-    let seconds = MSK_TOKEN_SECONDS.to_string();
-    let query = [("Action", "kafka-cluster:Connect"), ("X-Amz-Expires", &seconds)];
-    let query = query.into_iter().chain(session.map(|token| ("X-Amz-Security-Token", token)));
-    let time = SystemTime::UNIX_EPOCH + Duration::from_millis(now);
-    let url = signer.presign_get("kafka-cluster", &host, query.collect(), time);
+    let query = [("Action", "kafka-cluster:Connect")];
+    let url = signer.presign_get("kafka-cluster", &host, &query, session, now);
     URL_SAFE_NO_PAD.encode(url + "&User-Agent=skidway")
 }
 

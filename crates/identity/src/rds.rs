@@ -1,14 +1,10 @@
 //! The tokens that RDS and Aurora take in place of a password.
 
-use std::time::{Duration, SystemTime};
-
 use skidway_config::Mysql;
 use skidway_core::{Millis, now};
 
 use crate::sigv4::Signer;
 use crate::{Bearer, LoginError, aws};
-
-const TOKEN_SECONDS: u64 = 900;
 
 pub fn mint(server: &Mysql) -> Result<Bearer, LoginError> {
     let region = server.region.clone().or_else(|| region_in(&server.host));
@@ -27,7 +23,7 @@ pub fn mint(server: &Mysql) -> Result<Bearer, LoginError> {
             signed_at,
         ),
         principal: server.user.clone(),
-        expires_at: aws::expiry(&credentials).min(signed_at + TOKEN_SECONDS * 1000),
+        expires_at: aws::expiry(&credentials, signed_at),
     })
 }
 
@@ -42,11 +38,8 @@ fn token(
     user: &str,
     now: Millis,
 ) -> String {
-    let seconds = TOKEN_SECONDS.to_string();
-    let query = [("Action", "connect"), ("DBUser", user), ("X-Amz-Expires", &seconds)];
-    let query = query.into_iter().chain(session.map(|token| ("X-Amz-Security-Token", token)));
-    let time = SystemTime::UNIX_EPOCH + Duration::from_millis(now);
-    signer.presign_get("rds-db", address, query.collect(), time).replacen("https://", "", 1)
+    let query = [("Action", "connect"), ("DBUser", user)];
+    signer.presign_get("rds-db", address, &query, session, now).replacen("https://", "", 1)
 }
 
 #[cfg(test)]

@@ -1,13 +1,15 @@
 //! AWS Signature Version 4.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use ring::digest::{SHA256, digest};
 use ring::hmac;
+use skidway_core::Millis;
 
+pub(crate) const URL_SECONDS: u64 = 900;
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -47,21 +49,25 @@ impl Signer<'_> {
         headers
     }
 
-    /// A URL of the host's root that carries its own signature.
+    /// A URL of the host's root that carries its own signature, and is good for [`URL_SECONDS`].
+    /// `session` is the token that temporary credentials come with.
     pub(crate) fn presign_get(
         &self,
         service: &str,
         host: &str,
-        query: BTreeMap<&str, &str>,
-        now: SystemTime,
+        query: &[(&str, &str)],
+        session: Option<&str>,
+        now: Millis,
     ) -> String {
-        let time = stamp(now);
-        let credential = self.credential(service, &time);
-        let mut query = query;
+        let time = stamp(SystemTime::UNIX_EPOCH + Duration::from_millis(now));
+        let (credential, seconds) = (self.credential(service, &time), URL_SECONDS.to_string());
+        let mut query = BTreeMap::from_iter(query.iter().copied());
+        query.extend(session.map(|token| ("X-Amz-Security-Token", token)));
         query.extend([
             ("X-Amz-Algorithm", ALGORITHM),
             ("X-Amz-Credential", &credential),
             ("X-Amz-Date", &time),
+            ("X-Amz-Expires", &seconds),
             ("X-Amz-SignedHeaders", "host"),
         ]);
         let pair = |(name, value)| format!("{name}={}", utf8_percent_encode(value, RESERVED));
