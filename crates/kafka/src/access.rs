@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
@@ -14,7 +14,7 @@ use skidway_config::{Kafka, Mechanism, Preset, Secret};
 use skidway_core::{Fault, Millis, now};
 use skidway_identity::{Bearer, LoginError};
 
-use crate::client::{off_runtime, unusable_settings};
+use crate::client::{locked, off_runtime, unusable_settings};
 
 /// Room for a record of 64 MiB, and for the DLQ record or the batch round it.
 const MAX_MESSAGE_BYTES: usize = 68_157_440;
@@ -118,7 +118,7 @@ impl Access {
     /// A token with at least half of its life left. None unless the mechanism takes one.
     pub fn bearer(&self) -> Result<Option<Bearer>, Fault> {
         let Some(sasl) = &self.config.sasl else { return Ok(None) };
-        let mut kept = self.bearer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.bearer);
         if kept.as_ref().is_none_or(|(_, renew_at)| now() >= *renew_at) {
             let minted = off_runtime(|| skidway_identity::mint(sasl)).map_err(no_token)?;
             *kept = minted.map(|bearer| (bearer.clone(), now().midpoint(bearer.expires_at)));
@@ -129,7 +129,7 @@ impl Access {
     /// Fails once a password, key or certificate has been replaced, so that its caller starts over.
     /// Files that are half replaced, and make no client, are left for the next look.
     pub fn ensure_current(&self) -> Result<(), Fault> {
-        let mut last_look = self.last_look.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_look = locked(&self.last_look);
         if last_look.elapsed() < LOOK_FOR_NEW_SECRETS {
             return Ok(());
         }

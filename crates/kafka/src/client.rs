@@ -1,7 +1,7 @@
 //! What every librdkafka client shares: its logging, its token and the meaning of its errors.
 
 use std::error::Error;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
@@ -27,7 +27,7 @@ impl Context {
     }
 
     pub fn why_unreachable(&self) -> Fault {
-        let trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let trouble = locked(&self.trouble).clone();
         trouble.unwrap_or_else(|| {
             Fault::transient(
                 "kafka_unreachable",
@@ -59,11 +59,11 @@ impl ClientContext for Context {
         });
         let code = login.as_ref().map_or("kafka_unreachable", |fault| fault.code);
         if login.is_some() {
-            *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) = login;
+            *locked(&self.trouble) = login;
         }
         // Every client reports every failed connection.
         static LAST_WARNING: Mutex<Option<Instant>> = Mutex::new(None);
-        let mut last = LAST_WARNING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = locked(&LAST_WARNING);
         if is_connection_trouble(&error)
             && last.is_none_or(|at| at.elapsed() > Duration::from_secs(10))
         {
@@ -111,6 +111,11 @@ macro_rules! delegate_to_context {
     };
 }
 pub(crate) use delegate_to_context;
+
+/// No lock here guards anything that a panic could leave half changed.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Blocking HTTP clients panic on a thread that runs async code, as an extractor's does.
 pub(crate) fn off_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {

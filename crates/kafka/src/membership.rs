@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use skidway_core::{Address, Fault, Signal};
 
 use crate::Cluster;
-use crate::client::{Context, delegate_to_context, unusable_settings};
+use crate::client::{Context, delegate_to_context, locked, unusable_settings};
 use crate::closing::Closing;
 use crate::reader::commit;
 
@@ -76,7 +76,7 @@ impl Membership {
             self.subscription = topics;
         }
         let assignment = self.member.consumer.context();
-        if let Some(code) = *assignment.refusal.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(code) = *locked(&assignment.refusal) {
             return Err(Fault::transient(
                 "group_refused",
                 format!("the sink cannot join its consumer group: {code}"),
@@ -84,7 +84,7 @@ impl Membership {
             ));
         }
         assignment.has_changed.store(false, Ordering::SeqCst);
-        let own = assignment.topics.lock().unwrap_or_else(PoisonError::into_inner);
+        let own = locked(&assignment.topics);
         Ok(addresses.iter().filter(|it| own.contains(Address::parse(it).topic)).cloned().collect())
     }
 
@@ -118,7 +118,7 @@ impl Assignment {
             | Code::Fatal),
         ) = error.rdkafka_error_code()
         {
-            *self.refusal.lock().unwrap_or_else(PoisonError::into_inner) = Some(code);
+            *locked(&self.refusal) = Some(code);
         }
     }
 }
@@ -134,7 +134,7 @@ impl ConsumerContext for Assignment {
         if is_gain && let Err(error) = consumer.pause(partitions) {
             self.note(&error);
         }
-        let mut topics = self.topics.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut topics = locked(&self.topics);
         for first in partitions.elements().iter().filter(|element| element.partition() == 0) {
             match is_gain {
                 true => topics.insert(first.topic().to_owned()),

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use skidway_config::{Kafka, Preset};
 
+const WEEK: Duration = Duration::from_hours(7 * 24);
+
 pub(crate) type TopicSettings = Vec<(&'static str, String)>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +24,7 @@ impl Use {
         let retention = config.retention.filter(|_| self == Self::Data);
         if config.preset == Some(Preset::EventHubs) {
             // It takes few settings, and keeps nothing for over a week unless it is compacted.
-            let week = (self == Self::DeadLetters).then_some(Duration::from_hours(7 * 24));
+            let week = (self == Self::DeadLetters).then_some(WEEK);
             return match retention.or(week) {
                 Some(time) => kept_for(time.as_millis().to_string()),
                 None => vec![("cleanup.policy", "compact".into())],
@@ -38,9 +40,7 @@ impl Use {
             // Every start reads these whole, and only closed segments are compacted.
             Self::Ledger => settings.push(("segment.ms", "600000".into())),
             // A quiet topic would otherwise take a week to close one.
-            Self::Data
-                if retention.is_none() && config.compact_after < Duration::from_hours(7 * 24) =>
-            {
+            Self::Data if retention.is_none() && config.compact_after < WEEK => {
                 let millis = config.compact_after.as_millis().max(1000);
                 settings.push(("segment.ms", millis.to_string()));
             }
