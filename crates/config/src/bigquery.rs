@@ -27,7 +27,7 @@ pub struct Bigquery {
     #[serde(default, deserialize_with = "flag")]
     pub anonymous: bool,
     /// The dataset for Skidway's own tables and for staging.
-    #[serde(default = "skidway", deserialize_with = "scalars::expanded")]
+    #[serde(default = "scalars::skidway", deserialize_with = "scalars::expanded")]
     pub dataset: String,
     /// Put on every job.
     #[serde(default, deserialize_with = "labels")]
@@ -154,10 +154,6 @@ fn labels<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String
 
 fn us() -> String {
     "US".into()
-}
-
-fn skidway() -> String {
-    "skidway".into()
 }
 
 fn most_of_the_quota() -> u64 {

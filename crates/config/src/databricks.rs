@@ -28,7 +28,7 @@ pub struct Databricks {
     /// That service principal's OAuth secret.
     pub client_secret: Option<Secret>,
     /// The schema for Skidway's own tables and its volume.
-    #[serde(default = "skidway", deserialize_with = "scalars::expanded")]
+    #[serde(default = "scalars::skidway", deserialize_with = "scalars::expanded")]
     pub schema: String,
     /// The volume in that schema to which rows are uploaded. It is created if it is missing.
     #[serde(default = "staging", deserialize_with = "scalars::expanded")]
@@ -128,10 +128,6 @@ fn is_folder_url(text: &str) -> bool {
         is_made_of(scheme, |c| c.is_ascii_alphanumeric())
             && is_made_of(path, |c| !c.is_control() && !"?#".contains(c))
     })
-}
-
-fn skidway() -> String {
-    "skidway".into()
 }
 
 fn staging() -> String {

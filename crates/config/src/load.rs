@@ -86,7 +86,7 @@ impl Config {
         problems.extend(self.kafka.problems().iter().map(|problem| format!("kafka: {problem}")));
         let of_registry = self.schema_registry.iter().flat_map(SchemaRegistry::problems);
         problems.extend(of_registry.map(|problem| format!("schema_registry: {problem}")));
-        let (mut files, mut buckets) = (HashMap::new(), HashMap::new());
+        let (mut duckdb_paths, mut files_places) = (HashMap::new(), HashMap::new());
         for (name, destination) in &self.destinations {
             let own = destination.problems(&self.rules).into_iter();
             problems.extend(own.map(|problem| format!("destination {name}: {problem}")));
@@ -94,13 +94,13 @@ impl Config {
                 .files
                 .as_ref()
                 .map(|it| (it.path.to_string(), &it.endpoint, &it.account));
-            if let Some(other) = place.and_then(|place| buckets.insert(place, name)) {
+            if let Some(other) = place.and_then(|place| files_places.insert(place, name)) {
                 problems.push(format!(
                     "destinations {other} and {name} have the same files.path: give each its own"
                 ));
             }
             let path = destination.duckdb.as_ref().map(|duckdb| &duckdb.path);
-            if let Some(other) = path.and_then(|path| files.insert(path, name)) {
+            if let Some(other) = path.and_then(|path| duckdb_paths.insert(path, name)) {
                 problems.push(format!(
                     "destinations {other} and {name} have the same path: give each its own file"
                 ));

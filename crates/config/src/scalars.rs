@@ -138,6 +138,11 @@ pub fn mebibytes<const COUNT: usize>() -> usize {
     COUNT << 20
 }
 
+/// The default name of what Skidway keeps for itself in a warehouse.
+pub fn skidway() -> String {
+    "skidway".into()
+}
+
 pub fn some_expanded<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     expanded(input).map(Some)
 }

@@ -1,4 +1,5 @@
-//! Every key of the file. The doc comments become the descriptions in its JSON Schema.
+//! The file's top level, and its sources. In this whole crate, the doc comments of keys become the
+//! descriptions in the JSON Schema.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -146,14 +147,14 @@ impl Source {
             ("verify", self.verify.as_ref().and_then(|it| it.destination.as_ref())),
         ] {
             let Some(name) = name else { continue };
-            let is_amiss = match config.destinations.get(name) {
+            let flaw = match config.destinations.get(name) {
                 None => "is not under `destinations`",
                 Some(found) if !found.is_warehouse() => {
                     "has files, and runs no SQL: name a warehouse"
                 }
                 Some(_) => continue,
             };
-            problems.push(format!("`{key}` names `{name}`, which {is_amiss}"));
+            problems.push(format!("`{key}` names `{name}`, which {flaw}"));
         }
         if self.verify.is_some() && !config.destinations.values().any(Destination::is_warehouse) {
             problems.push("`verify` needs a warehouse: add one under `destinations`".into());

@@ -29,10 +29,10 @@ pub struct Snowflake {
     #[serde(default, deserialize_with = "scalars::some_expanded")]
     pub role: Option<String>,
     /// The schema for Skidway's own tables and its stage.
-    #[serde(default = "skidway", deserialize_with = "scalars::expanded")]
+    #[serde(default = "scalars::skidway", deserialize_with = "scalars::expanded")]
     pub schema: String,
     /// Starts the tag of every statement.
-    #[serde(default = "skidway", deserialize_with = "scalars::expanded")]
+    #[serde(default = "scalars::skidway", deserialize_with = "scalars::expanded")]
     pub query_tag: String,
     /// In place of `https://<account>.snowflakecomputing.com`.
     #[serde(default, deserialize_with = "scalars::some_url")]
@@ -143,10 +143,6 @@ fn is_one_name(written: &str) -> bool {
     let is_quoted = written.len() > 1 && written.starts_with('"') && written.ends_with('"');
     (is_quoted || !written.contains(['.', '"']))
         && (1..=255).contains(&Snowflake::exact_name(written).chars().count())
-}
-
-fn skidway() -> String {
-    "skidway".into()
 }
 
 fn go() -> String {
