@@ -48,22 +48,6 @@ pub fn select<'a, T>(
     }
 }
 
-/// The destination that was named, or else all that have tables.
-pub fn select_warehouses<'a>(
-    config: &'a Config,
-    name: &Option<String>,
-) -> Result<Vec<&'a str>, Failure> {
-    let mut names = select("destination", &config.destinations, name)?;
-    let all = names.join(" and ");
-    names.retain(|name| config.destinations[*name].is_warehouse());
-    match names.is_empty() {
-        true => {
-            Err(Failure::usage(format!("this command needs a warehouse, and {all} has only files")))
-        }
-        false => Ok(names),
-    }
-}
-
 /// For a command that must not act on several unless it is told which.
 pub fn only_one<'a>(what: &str, selected: Vec<&'a str>) -> Result<&'a str, Failure> {
     match selected[..] {

@@ -12,6 +12,9 @@ use skidway_files::Files;
 use skidway_snowflake::Snowflake;
 use skidway_warehouse::{Depot, Purpose, Warehouse};
 
+use crate::call;
+use crate::exit::Failure;
+
 /// Connects to nothing, and reads no secret.
 pub fn depot(config: &Config, destination: &str) -> Result<Depot, Fault> {
     Ok(Depot::Warehouse(match config.destinations[destination].store() {
@@ -23,16 +26,31 @@ pub fn depot(config: &Config, destination: &str) -> Result<Depot, Fault> {
     }))
 }
 
-/// For a command that needs SQL.
+/// For a command that needs SQL: the destination that was named, or else all that have tables.
+pub fn select<'a>(config: &'a Config, name: &Option<String>) -> Result<Vec<&'a str>, Failure> {
+    let (warehouses, buckets): (Vec<_>, Vec<_>) =
+        call::select("destination", &config.destinations, name)?
+            .into_iter()
+            .partition(|name| config.destinations[*name].is_warehouse());
+    match warehouses.is_empty() {
+        true => Err(Failure::usage(not_a_warehouse(&buckets.join(" and ")).to_string())),
+        false => Ok(warehouses),
+    }
+}
+
 pub fn open(config: &Config, destination: &str) -> Result<Arc<dyn Warehouse>, Fault> {
     match depot(config, destination)? {
         Depot::Warehouse(warehouse) => Ok(warehouse),
-        Depot::Bucket(_) => Err(Fault::fatal(
-            "not_a_warehouse",
-            format!("the destination {destination} has files, and this command needs tables"),
-            "Use it on a warehouse.",
-        )),
+        Depot::Bucket(_) => Err(not_a_warehouse(destination)),
     }
+}
+
+fn not_a_warehouse(destination: &str) -> Fault {
+    Fault::fatal(
+        "not_a_warehouse",
+        format!("this command needs a warehouse, and {destination} has only files"),
+        "Use it on a warehouse.",
+    )
 }
 
 /// How a source's `databases` query is run on a destination.

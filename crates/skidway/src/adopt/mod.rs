@@ -14,11 +14,11 @@ use skidway_core::{Ledger, Origin, Pattern};
 use skidway_kafka::{Cluster, Link};
 
 use self::appraisal::{Appraisal, Step, appraise};
-use crate::call::{Call, is_named, only_one, select, select_warehouses};
+use crate::call::{Call, is_named, only_one, select};
 use crate::exit::Failure;
 use crate::output::{note, printable};
 use crate::plan::Capture;
-use crate::{ledger, verify, wait};
+use crate::{ledger, verify, wait, warehouses};
 
 #[derive(Debug, Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,7 +61,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     if request.tables.is_empty() || (request.prepare && request.yes) {
         return Err(Failure::usage("name some tables, and at most one of `prepare` and `yes`"));
     }
-    let destination = only_one("destination", select_warehouses(config, &request.destination)?)?;
+    let destination = only_one("destination", warehouses::select(config, &request.destination)?)?;
     let sources = select("source", &config.sources, &request.source)?;
     let limit = request.timeout.as_deref().map(wait::parse_duration).transpose()?;
     let ledger = ledger::read(&Cluster::connect(config)?)?;

@@ -15,7 +15,7 @@ use skidway_kafka::Cluster;
 use skidway_warehouse::{Dialect, status_table};
 
 use self::sources::{Home, Sources, Table};
-use crate::call::{Call, is_named, only_one, select_warehouses};
+use crate::call::{Call, is_named, only_one};
 use crate::exit::Failure;
 use crate::output::note;
 use crate::plan::{Capture, Feed, Outlet};
@@ -41,7 +41,7 @@ pub struct Request {
 
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let config = call.config;
-    let destination = only_one("destination", select_warehouses(config, &request.destination)?)?;
+    let destination = only_one("destination", warehouses::select(config, &request.destination)?)?;
     let age = |text: &Option<String>| text.as_deref().map(wait::parse_duration).transpose();
     let (warn_after, error_after) = (age(&request.warn_after)?, age(&request.error_after)?);
     let ledger = Cluster::connect(config).and_then(|cluster| ledger::read(&cluster));

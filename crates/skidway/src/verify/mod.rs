@@ -17,10 +17,10 @@ use skidway_verify::{Checked, Options, Pipeline};
 
 pub use self::render::render;
 use self::round::{Round, is_replicated};
-use crate::call::{Call, select, select_warehouses};
+use crate::call::{Call, select};
 use crate::exit::Failure;
 use crate::output::note;
-use crate::{steer, wait};
+use crate::{steer, wait, warehouses};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -65,7 +65,7 @@ pub struct Report {
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let config = call.config;
     let sources = select("source", &config.sources, &request.source)?;
-    let destinations = select_warehouses(config, &request.destination)?;
+    let destinations = warehouses::select(config, &request.destination)?;
     let round = Round {
         config,
         options: Options {

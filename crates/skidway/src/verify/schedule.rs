@@ -11,9 +11,10 @@ use skidway_verify::{Checked, Options, Pipeline};
 
 use super::Report;
 use super::round::{Round, is_replicated};
-use crate::call::{Call, select_warehouses};
+use crate::call::Call;
 use crate::http::Board;
 use crate::output::Output;
+use crate::warehouses;
 
 const LONGEST_REST: Duration = Duration::from_secs(15);
 /// A table that was skipped or could not be compared is due again after this, if that is sooner.
@@ -40,7 +41,7 @@ struct Schedule<'a> {
 /// Nothing that goes wrong here ends the service.
 pub fn run(config: &Config, source: &str, board: &Board) {
     let Some(settings) = &config.sources[source].verify else { return };
-    let destinations = select_warehouses(config, &settings.destination).unwrap_or_default();
+    let destinations = warehouses::select(config, &settings.destination).unwrap_or_default();
     let (schedule, mut backoff) =
         (Schedule { config, source, settings, destinations }, Backoff::PROBE);
     while let Err(fault) = schedule.follow(board, &mut backoff)
