@@ -1,6 +1,7 @@
 //! What a command is given, whether it comes from the command line or over HTTP.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use skidway_config::Config;
 use skidway_core::{Pattern, Signal, TableName};
@@ -56,4 +57,17 @@ pub fn only_one<'a>(what: &str, selected: Vec<&'a str>) -> Result<&'a str, Failu
             Err(Failure::usage(format!("the config has several {what}s: choose one with --{what}")))
         }
     }
+}
+
+/// The value of a flag such as `--timeout`, if it was given.
+pub fn parse_duration(given: &Option<String>) -> Result<Option<Duration>, Failure> {
+    let parse = |text| {
+        humantime::parse_duration(text).map_err(|_| {
+            let text = printable(text);
+            Failure::usage(format!(
+                "`{text}` is no duration: write a number and a unit, such as 30m"
+            ))
+        })
+    };
+    given.as_deref().map(parse).transpose()
 }

@@ -1,3 +1,5 @@
+//! The command line. A doc comment on a command or a flag is its help.
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 

@@ -1,3 +1,5 @@
+//! Failures, and the exit code of each.
+
 use std::process::ExitCode;
 
 use skidway_config::ConfigError;

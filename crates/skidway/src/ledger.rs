@@ -1,7 +1,8 @@
 //! The control topic, for the commands that only report.
 
 use skidway_config::Config;
-use skidway_core::{Fault, Ledger, SourceLedger};
+use skidway_core::control::State;
+use skidway_core::{Fault, Ledger, SourceLedger, TableLedger};
 use skidway_kafka::{Cluster, Tail};
 
 /// What the topic says now. It creates nothing, so a pipeline that never ran has an empty ledger.
@@ -13,6 +14,11 @@ pub fn read(cluster: &Cluster) -> Result<Ledger, Fault> {
     // An extractor that is catching up publishes states, but no watermark yet.
     ledger.sources.values_mut().for_each(SourceLedger::settle);
     Ok(ledger)
+}
+
+/// Whether an extractor has captured the table, and it is neither dropped nor excluded.
+pub fn is_replicated(table: &TableLedger) -> bool {
+    table.status.as_ref().is_some_and(|it| !matches!(it.state, State::Dropped | State::Excluded))
 }
 
 /// A ledger that is brought up to date again and again.

@@ -1,3 +1,5 @@
+//! `skidway query`: SQL that only reads, on a DuckDB file.
+
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Deserialize;

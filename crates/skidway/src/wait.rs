@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use skidway_core::control::{Drift, State};
 use skidway_core::{Class, Ledger, Origin, Pattern, now};
 
-use crate::call::{Call, select};
+use crate::call::{Call, is_named, parse_duration, select};
 use crate::exit::Failure;
 use crate::ledger::Follower;
 use crate::output::{note, printable};
@@ -70,7 +70,7 @@ struct Goal<'a> {
 }
 
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
-    let limit = request.timeout.as_deref().map(parse_duration).transpose()?;
+    let limit = parse_duration(&request.timeout)?;
     let mut goal = Goal {
         patterns: &request.tables,
         origins: None,
@@ -112,13 +112,6 @@ pub fn until_loaded(
         watermarks: BTreeMap::new(),
     };
     poll(call, Some(limit), |ledger| goal.judge(ledger, &summarize(call.config, ledger, now())))
-}
-
-pub fn parse_duration(text: &str) -> Result<Duration, Failure> {
-    humantime::parse_duration(text).map_err(|_| {
-        let text = printable(text);
-        Failure::usage(format!("`{text}` is no duration: write a number and a unit, such as 30m"))
-    })
 }
 
 /// Judges the control topic again and again. It outlasts a Kafka outage.
@@ -219,10 +212,9 @@ impl Goal<'_> {
 
     fn tables<'s>(&self, summary: &'s Summary) -> impl Iterator<Item = &'s TableSummary> {
         summary.tables.iter().filter(|table| {
-            let name = table.name();
             table.state != State::Excluded
                 && self.origins.is_none_or(|it| it.contains(&table.origin()))
-                && (self.patterns.is_empty() || self.patterns.iter().any(|it| it.matches(&name)))
+                && is_named(self.patterns, &table.name())
         })
     }
 }

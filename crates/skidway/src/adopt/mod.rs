@@ -14,7 +14,7 @@ use skidway_core::{Ledger, Origin, Pattern};
 use skidway_kafka::{Cluster, Link};
 
 use self::appraisal::{Appraisal, Step, appraise};
-use crate::call::{Call, is_named, only_one, select};
+use crate::call::{Call, is_named, only_one, parse_duration, select};
 use crate::exit::Failure;
 use crate::output::{note, printable};
 use crate::plan::Capture;
@@ -63,7 +63,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     }
     let destination = only_one("destination", warehouses::select(config, &request.destination)?)?;
     let sources = select("source", &config.sources, &request.source)?;
-    let limit = request.timeout.as_deref().map(wait::parse_duration).transpose()?;
+    let limit = parse_duration(&request.timeout)?;
     let ledger = ledger::read(&Cluster::connect(config)?)?;
     let capture = Capture::read(config, Some(&ledger))?;
     capture.vet(&request.tables)?;

@@ -15,11 +15,11 @@ use skidway_kafka::Cluster;
 use skidway_warehouse::{Dialect, status_table};
 
 use self::sources::{Home, Sources, Table};
-use crate::call::{Call, is_named, only_one};
+use crate::call::{Call, is_named, only_one, parse_duration};
 use crate::exit::Failure;
 use crate::output::note;
 use crate::plan::{Capture, Feed, Outlet};
-use crate::{ledger, wait, warehouses};
+use crate::{ledger, warehouses};
 
 #[derive(Debug, Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,8 +42,8 @@ pub struct Request {
 pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let config = call.config;
     let destination = only_one("destination", warehouses::select(config, &request.destination)?)?;
-    let age = |text: &Option<String>| text.as_deref().map(wait::parse_duration).transpose();
-    let (warn_after, error_after) = (age(&request.warn_after)?, age(&request.error_after)?);
+    let (warn_after, error_after) =
+        (parse_duration(&request.warn_after)?, parse_duration(&request.error_after)?);
     let ledger = Cluster::connect(config).and_then(|cluster| ledger::read(&cluster));
     let capture = Capture::read(config, ledger.as_ref().ok())?;
     capture.vet(&request.tables)?;

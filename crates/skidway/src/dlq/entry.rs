@@ -57,7 +57,7 @@ impl Entry<'_> {
     }
 
     pub fn current_layout(&self) -> Option<&Layout> {
-        Some(&self.keyed.as_ref()?.1.shapes.values().next_back()?.layout)
+        Some(&self.keyed.as_ref()?.1.newest()?.layout)
     }
 
     /// The id of a resolution that begins with this letter.
@@ -146,8 +146,8 @@ impl<'a> Register<'a> {
 pub fn tables_by_topic(ledger: &Ledger) -> HashMap<&str, Vec<Origin>> {
     let mut by_topic: HashMap<_, Vec<_>> = HashMap::new();
     for (origin, _, table) in ledger.tables() {
-        if let Some(shape) = table.shapes.values().next_back() {
-            by_topic.entry(shape.topic.as_str()).or_default().push(origin);
+        if let Some(topic) = table.topic() {
+            by_topic.entry(topic).or_default().push(origin);
         }
     }
     by_topic

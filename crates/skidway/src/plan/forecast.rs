@@ -84,7 +84,7 @@ impl Forecast {
     pub fn new(
         config: &Config,
         tables: &[CapturedTable],
-        outlets: &mut [Box<dyn Planner + '_>],
+        planners: &mut [Box<dyn Planner + '_>],
         is_shown: impl Fn(&CapturedTable) -> bool,
         warnings: Vec<String>,
     ) -> Self {
@@ -99,7 +99,7 @@ impl Forecast {
             let topic =
                 first_free_topic(topics.data(&feed.owner().route.placement(0)), &mut taken_topics);
             let mut targets =
-                Vec::from_iter(outlets.iter_mut().map(|outlet| outlet.plan(&feed, &topic)));
+                Vec::from_iter(planners.iter_mut().map(|planner| planner.plan(&feed, &topic)));
             for table in &feed.outsiders {
                 plans
                     .entry(&table.origin)

@@ -40,9 +40,9 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let config = call.config;
     select("source", &config.sources, &None)?;
     let destinations = select("destination", &config.destinations, &request.destination)?;
-    let mut outlets = Vec::new();
+    let mut planners = Vec::new();
     for name in destinations {
-        outlets.push(match &config.destinations[name].files {
+        planners.push(match &config.destinations[name].files {
             Some(files) => Box::new(Folders::new(config, name, files)) as Box<dyn Planner>,
             None => Box::new(Outlet::new(config, name, &*warehouses::open(config, name)?)),
         });
@@ -58,6 +58,6 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
         )
     });
     let warnings = unknown.into_iter().chain(warnings).collect();
-    let forecast = Forecast::new(config, &tables, &mut outlets, is_shown, warnings);
+    let forecast = Forecast::new(config, &tables, &mut planners, is_shown, warnings);
     call.out.show(&forecast, || render::render(&forecast, shows_all))
 }

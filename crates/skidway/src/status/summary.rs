@@ -1,3 +1,5 @@
+//! Each table's state at its source and in each destination, from the ledger. Pure.
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use schemars::JsonSchema;

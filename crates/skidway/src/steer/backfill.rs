@@ -48,10 +48,10 @@ pub fn start(request: &Start, call: &mut Call<'_>) -> Result<(), Failure> {
     let sources = select("source", &call.config.sources, &request.source)?;
     let (link, ledger) = open(call.config)?;
     let tables = choose(&ledger, &request.tables, "that is live or copying", |origin, table| {
-        let is_replicated = table.status.as_ref().is_some_and(|status| {
+        let is_streaming = table.status.as_ref().is_some_and(|status| {
             matches!(status.state, State::Live | State::Copying) || status.is_streaming
         });
-        sources.contains(&origin.source.as_str()) && is_replicated
+        sources.contains(&origin.source.as_str()) && is_streaming
     })?;
     for table in tables.iter().filter(|_| !conditions.is_empty()) {
         vet_part(&ledger, table, &conditions)?;
@@ -113,7 +113,7 @@ fn vet_part(
     conditions: &[Condition],
 ) -> Result<(), Failure> {
     let refuse = |why: String| Err(Failure::usage(printable(&format!("{origin} {why}"))));
-    let shape = table.shapes.values().next_back().filter(|_| !has_copy(ledger, origin, table));
+    let shape = table.newest().filter(|_| !has_copy(ledger, origin, table));
     let Some(shape) = shape else {
         return refuse("is being copied: wait for that, or cancel it".into());
     };

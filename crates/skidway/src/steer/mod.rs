@@ -13,7 +13,7 @@ use skidway_config::Config;
 use skidway_core::{Fault, Ledger, Origin, Pattern, SourceLedger, TableLedger};
 use skidway_kafka::Link;
 
-use crate::call::Call;
+use crate::call::{Call, is_named};
 use crate::exit::Failure;
 use crate::output::printable;
 
@@ -60,7 +60,7 @@ pub fn choose<'a>(
             "`{pattern}` matches no table {which}: see `skidway status`"
         )));
     }
-    tables.retain(|(origin, _)| patterns.iter().any(|pattern| pattern.matches(&origin.name)));
+    tables.retain(|(origin, _)| is_named(patterns, &origin.name));
     Ok(tables)
 }
 

@@ -11,11 +11,12 @@ use skidway_core::{Address, Ledger, Millis, Offsets, Pattern, now};
 use skidway_kafka::{Cluster, Reader};
 
 use super::{Chosen, choose, open, report};
-use crate::call::{Call, only_one, select};
+use crate::call::{Call, only_one, parse_duration, select};
 use crate::exit::Failure;
+use crate::ledger::is_replicated;
 use crate::output::printable;
 use crate::status::summarize;
-use crate::wait::{Verdict, parse_duration, poll};
+use crate::wait::{Verdict, poll};
 
 #[derive(Debug, Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,13 +47,11 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
         select("destination", &call.config.destinations, &request.destination)?,
     )?;
     let since = request.from.as_deref().map_or(Ok(None), |text| parse_start(text, now()))?;
-    let limit = request.timeout.as_deref().map(parse_duration).transpose()?;
+    let limit = parse_duration(&request.timeout)?;
     let (link, ledger) = open(call.config)?;
     let tables =
         choose(&ledger, &request.tables, "that is replicated and has a topic", |_, table| {
-            let state = table.status.as_ref().map(|status| status.state);
-            table.topic().is_some()
-                && !matches!(state, None | Some(State::Dropped | State::Excluded))
+            table.topic().is_some() && is_replicated(table)
         })?;
 
     // Other source tables may share a topic with those that were named.

@@ -3,11 +3,12 @@
 use clap::Args;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use skidway_core::control::{Command, Control, State};
+use skidway_core::control::{Command, Control};
 
 use super::{open, report};
 use crate::call::{Call, only_one, select};
 use crate::exit::Failure;
+use crate::ledger::is_replicated;
 use crate::output::printable;
 
 #[derive(Debug, Args, Deserialize, JsonSchema)]
@@ -32,8 +33,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
     let command = request.to.as_deref().map_or(Ok(Command::Reset), parse_move)?;
     let (link, ledger) = open(call.config)?;
     let tables = ledger.tables().filter_map(|(origin, _, table)| {
-        let is_gone = matches!(table.status.as_ref()?.state, State::Dropped | State::Excluded);
-        (origin.source == source && !is_gone).then_some((origin, table))
+        (origin.source == source && is_replicated(table)).then_some((origin, table))
     });
     let tables = Vec::from_iter(tables);
     let effect = match &command {

@@ -16,11 +16,12 @@ use skidway_core::{Fault, Origin, Pattern};
 use skidway_verify::{Checked, Options, Pipeline};
 
 pub use self::render::render;
-use self::round::{Round, is_replicated};
-use crate::call::{Call, select};
+use self::round::Round;
+use crate::call::{Call, parse_duration, select};
 use crate::exit::Failure;
+use crate::ledger::is_replicated;
 use crate::output::note;
-use crate::{steer, wait, warehouses};
+use crate::{steer, warehouses};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -73,7 +74,7 @@ pub fn run(request: &Request, call: &mut Call<'_>) -> Result<(), Failure> {
             max_rows_per_second: request.max_rows_per_second.map(u64::from),
         },
         repairs: request.repair,
-        timeout: request.timeout.as_deref().map(wait::parse_duration).transpose()?,
+        timeout: parse_duration(&request.timeout)?,
     };
     let mut pipeline = open(call)?;
     let is_eligible =

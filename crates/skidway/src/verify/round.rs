@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use skidway_config::Config;
 use skidway_core::control::{State, Verdict, Verification};
-use skidway_core::{Fault, Origin, TableLedger, now};
+use skidway_core::{Fault, Origin, now};
 use skidway_verify::{Checked, Options, Pipeline, Verifier, repair};
 
 use super::Report;
@@ -20,10 +20,6 @@ pub struct Round<'a> {
     pub options: Options,
     pub repairs: bool,
     pub timeout: Option<Duration>,
-}
-
-pub fn is_replicated(table: &TableLedger) -> bool {
-    table.status.as_ref().is_some_and(|it| !matches!(it.state, State::Dropped | State::Excluded))
 }
 
 impl<'a> Round<'a> {

@@ -10,9 +10,10 @@ use skidway_core::{Backoff, Fault, Ledger, Millis, Origin, Signal, TableLedger, 
 use skidway_verify::{Checked, Options, Pipeline};
 
 use super::Report;
-use super::round::{Round, is_replicated};
-use crate::call::Call;
+use super::round::Round;
+use crate::call::{Call, is_named};
 use crate::http::Board;
+use crate::ledger::is_replicated;
 use crate::output::Output;
 use crate::warehouses;
 
@@ -127,9 +128,7 @@ impl Schedule<'_> {
     fn tables<'l>(&self, ledger: &'l Ledger) -> impl Iterator<Item = (Origin, &'l TableLedger)> {
         let patterns = &self.settings.tables;
         let is_wanted = move |(origin, table): &(Origin, &TableLedger)| {
-            origin.source == self.source
-                && is_replicated(table)
-                && (patterns.is_empty() || patterns.iter().any(|it| it.matches(&origin.name)))
+            origin.source == self.source && is_replicated(table) && is_named(patterns, &origin.name)
         };
         ledger.tables().map(|(origin, _, table)| (origin, table)).filter(is_wanted)
     }
