@@ -7,7 +7,7 @@ use skidway_core::{Fault, Millis};
 use skidway_sink::{Job, Settings, Sink};
 use skidway_warehouse::{Bucket, Depot, Packing};
 
-use crate::formats::{assert_golden, golden, golden_topics};
+use crate::golden::{assert_golden, golden, golden_topics};
 use crate::kafka::Kafka;
 use crate::sink::SinkProcess;
 

@@ -1,9 +1,7 @@
 //! Pins what Skidway stores, in `tests/golden`, and what it promises, in `schemas`.
 //!
-//! `SKIDWAY_UPDATE=1` rewrites `schemas`. A golden file is written only if it is missing: a new
-//! format gets a new version and a new folder, and the old one must still open.
+//! `SKIDWAY_UPDATE=1` rewrites `schemas`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use apache_avro::Schema;
@@ -12,107 +10,23 @@ use apache_avro::types::Value as Avro;
 use serde_json::{Value, json};
 use skidway_core::control::{
     Command, Control, Handover, Lineage, Notice, Order, Rename, Replay, Shape, State, TableStatus,
-    Turn, Verdict, Verification,
+    Verdict, Verification,
 };
-use skidway_core::stored::{self, Hex};
-use skidway_core::{
-    Address, FIRST_STREAMED_ORDINAL, Fault, Ledger, Origin, Route, SortKey, TableName, Target,
-    Topics, Writer,
-};
-use skidway_envelope::{Change, DeadLetter, InvalidDate, Records, Row, Schemas, Stamp};
-use skidway_extractor::{Form, StateLog};
+use skidway_core::stored;
+use skidway_core::{Address, Ledger, Origin, Route, SortKey, TableName, Target, Topics, Writer};
+use skidway_envelope::{DeadLetter, Schemas};
+use skidway_extractor::StateLog;
 use skidway_shaping::{Rulebook, Subject};
+use skidway_tests::paths::checkout;
 
-use crate::extractor::{SOURCE, encoder};
+use crate::extractor::SOURCE;
+use crate::golden::{assert_golden, golden, golden_topics, steered_topics, write_history};
 use crate::kafka::{CONTROL, Kafka, STATE, Stored};
-use crate::mysql::{Mysql, model, name};
+use crate::mysql::model;
 use crate::script::Script;
+use crate::specimens::{dead_letter, every_kind, records_of_every_change};
 use crate::steering;
 use crate::world::World;
-
-const EVERY_KIND: &str = "region CHAR(2) CHARACTER SET latin1, id BIGINT UNSIGNED, small SMALLINT, big BIGINT, born YEAR, \
-    flags BIT(9), ratio FLOAT, weight DOUBLE, total DECIMAL(12,2), due DATE, placed DATETIME(6), updated TIMESTAMP NULL, \
-    took TIME(3), `note €` TEXT, state ENUM('new','paid'), tags SET('a','b'), token BINARY(4), spot POINT, doc JSON, \
-    embedding VECTOR(2), PRIMARY KEY (region, id)";
-
-fn path(relative: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(relative)
-}
-
-/// The file's text, which `make` gives only if there is no such file yet. Its folder is `v1` unless it has one.
-pub fn golden(file: &str, make: impl FnOnce() -> String) -> String {
-    let path = path(&format!("golden/{}{file}", if file.contains('/') { "" } else { "v1/" }));
-    if !path.exists() && std::env::var_os("SKIDWAY_UPDATE").is_some() {
-        std::fs::write(&path, make()).unwrap();
-    }
-    std::fs::read_to_string(path).unwrap()
-}
-
-pub fn assert_golden(file: &str, text: String) {
-    assert_eq!(text, golden(file, || text.clone()), "the format in {file} has changed");
-}
-
-fn every_kind() -> Form {
-    let model = Arc::new(model(EVERY_KIND));
-    Form {
-        shape: 7,
-        route: Arc::new(Route::direct(&TableName::new("shop", "orders"))),
-        shaper: None,
-        layout: Arc::new(model.layout()),
-        model,
-    }
-}
-
-fn row_of_every_kind(id: u64) -> Row {
-    let mut row = Row::default();
-    row.text("é");
-    row.big_unsigned(id);
-    [-3, i64::MIN, 2024, 257].into_iter().for_each(|number| row.long(number));
-    row.float(0.5);
-    row.double(-0.1);
-    row.bytes(&[0x00, 0xb2, 0x2c]);
-    [86_400_000_000, 1_700_000_000_000_001].into_iter().for_each(|micros| row.long(micros));
-    row.invalid_date(InvalidDate { year: 0, month: 0, day: 0, micros: 0 });
-    row.long(-1_500_000);
-    ["a\0b", "paid", "a,b"].into_iter().for_each(|text| row.text(text));
-    row.binary(b"A", 4);
-    row.null();
-    row.text("{\"k\": 1}");
-    row.vector(&[1.5f32.to_le_bytes(), (-2f32).to_le_bytes()]);
-    row
-}
-
-/// An insert, an update, a change of key, a delete, and a copied row.
-fn records_of_every_change() -> Records {
-    let encoder = encoder(&mut Kafka::default(), &TableName::new("shop", "orders"), &every_kind());
-    let (row, moved, mut records) =
-        (&row_of_every_kind(u64::MAX), &row_of_every_kind(1), Records::default());
-    let sort_key = SortKey([1_800_000_000_000, 14, 51287, FIRST_STREAMED_ORDINAL]);
-    let mut stamp = Stamp {
-        sort_key,
-        read_time: 1_800_000_001_234,
-        source_time: 1_800_000_000_999,
-        log_file: Some("binlog.000014"),
-    };
-    for change in [
-        Change::Insert(row),
-        Change::Update { before: row, after: row },
-        Change::Update { before: row, after: moved },
-        Change::Delete(moved),
-    ] {
-        encoder.change(change, &mut stamp, &mut records);
-    }
-    (stamp.log_file, stamp.sort_key.0[3]) = (None, 2);
-    encoder.copied(row, &stamp, &mut records);
-    records
-}
-
-fn dead_letter() -> Vec<u8> {
-    let fault = Fault::record("not_an_envelope", "It is not", "Mend it.");
-    let letter =
-        DeadLetter::new(&fault, "shop.shop.orders", None, Some(b"junk"), 1_800_000_000_000);
-    DeadLetter { destination: Some("local".into()), offset: Some(41), ..letter }.encode(1 << 30)
-}
 
 /// Decodes with apache-avro, which must use every byte.
 fn decode(schema: &str, framed: &[u8]) -> Vec<(String, Avro)> {
@@ -136,7 +50,7 @@ const HELM_SCHEMA: &str = "deploy/helm/values.schema.json";
 
 /// The chart's own keys are written by hand in that file. `config` is made from the config's schema.
 fn helm_schema(mut config: Value) -> Value {
-    let written = std::fs::read(path(&format!("../{HELM_SCHEMA}"))).unwrap();
+    let written = std::fs::read(checkout().join(HELM_SCHEMA)).unwrap();
     let mut schema: Value = serde_json::from_slice(&written).unwrap();
     let mut definitions = config["$defs"].take();
     for own in ["pod", "sink"] {
@@ -161,7 +75,7 @@ fn the_published_schemas_are_those_of_this_build() {
         (HELM_SCHEMA, helm_schema(config).to_string()),
     ] {
         let (path, text) =
-            (path(&format!("../{file}")), format!("{:#}\n", text.parse::<Value>().unwrap()));
+            (checkout().join(file), format!("{:#}\n", text.parse::<Value>().unwrap()));
         if std::env::var_os("SKIDWAY_UPDATE").is_some() {
             std::fs::write(&path, &text).unwrap();
         }
@@ -239,82 +153,6 @@ fn records_have_the_golden_bytes() {
     assert_golden("dead-letter.hex", hex::encode(dead_letter()) + "\n");
     assert_golden("table-model.json", json!(every_kind().model).to_string() + "\n");
     assert_golden("layout.json", json!(every_kind().layout).to_string() + "\n");
-}
-
-fn write_history(mysql: &mut Mysql) {
-    mysql.write(&[(0, Some(1), Some(1)), (0, Some(2), None), (1, Some(3), Some(9))]);
-    mysql.add_column(0, Some(5));
-    mysql.truncate(1);
-    mysql.write(&[(0, None, Some(20)), (1, None, Some(21))]);
-}
-
-/// Every topic of a pipeline that was stopped in the middle of a copy.
-pub fn golden_topics() -> Kafka {
-    recorded_topics("topics.jsonl", |kafka| {
-        let key = Hex(kafka.from("model.db.b", 0)[0].key.clone());
-        steering::command(kafka, Command::Copy { table: name(0), reason: "asked".into() });
-        steering::command(kafka, Command::Reread { table: name(1), keys: vec![key] });
-    })
-}
-
-/// The same, but with a paused table, an order to replay, and a paused copy of part of a table.
-fn steered_topics() -> Kafka {
-    recorded_topics("steered-topics.jsonl", |kafka| {
-        steering::replay_everything(kafka);
-        steering::order(kafka, "model.db.b", Order::Pause);
-        steering::command(kafka, steering::partial_backfill(name(0), 4));
-        steering::command(kafka, Command::SteerCopy { table: name(0), turn: Turn::Pause });
-    })
-}
-
-fn recorded_topics(file: &str, give_commands: fn(&mut Kafka)) -> Kafka {
-    let record = || {
-        let mut world = World::new(1, 6);
-        world.settle();
-        write_history(&mut world.mysql);
-        world.settle();
-        give_commands(&mut world.kafka);
-        let first = world.kafka.end(STATE);
-        let is_commit_of_a_copy = |kafka: &Kafka| {
-            kafka
-                .from(STATE, first)
-                .last()
-                .is_some_and(|last| last.key.windows(6).any(|word| word == b"commit"))
-        };
-        while !is_commit_of_a_copy(&world.kafka) {
-            world.step_extractor(1);
-        }
-        let line = |topic: &str, stored: &Stored| {
-            let spell = |bytes: &[u8]| {
-                if topic.contains("._") {
-                    String::from_utf8(bytes.into()).unwrap()
-                } else {
-                    hex::encode(bytes)
-                }
-            };
-            let header = stored.header.as_deref().map(String::from_utf8_lossy);
-            format!(
-                "{}\n",
-                json!([topic, header, spell(&stored.key), stored.value.as_deref().map(spell)])
-            )
-        };
-        world
-            .kafka
-            .topics
-            .iter()
-            .flat_map(|(topic, records)| records.iter().map(|stored| line(topic, stored)))
-            .collect()
-    };
-    let mut kafka = Kafka::default();
-    for line in golden(file, record).lines() {
-        let (topic, header, key, value): (String, Option<String>, String, Option<String>) =
-            serde_json::from_str(line).unwrap();
-        let bytes = |text: String| {
-            if topic.contains("._") { text.into_bytes() } else { hex::decode(text).unwrap() }
-        };
-        kafka.append(&topic, header.as_deref(), &bytes(key), value.map(bytes).as_deref());
-    }
-    kafka
 }
 
 #[test]
@@ -406,6 +244,10 @@ fn a_changed_shape_and_a_move_are_written_in_version_2() {
     );
 }
 
+fn key_and_value(record: &Control) -> String {
+    format!("{} {}\n", record.key(), stored::encode(record))
+}
+
 #[test]
 fn approvals_are_written_in_version_2() {
     let (source, table) = (SOURCE.to_owned(), TableName::new("db", "t"));
@@ -425,8 +267,7 @@ fn approvals_are_written_in_version_2() {
             order: Order::Approve { through: 7 },
         },
     ];
-    let line = |record: &Control| format!("{} {}\n", record.key(), stored::encode(record));
-    assert_golden("v2/approvals.txt", records.iter().map(line).collect());
+    assert_golden("v2/approvals.txt", records.iter().map(key_and_value).collect());
 }
 
 #[test]
@@ -437,7 +278,7 @@ fn routes_shaping_and_purges_are_written_in_version_3() {
     let address = Topics::new("p").data(&route.placement_of(&table)).remove(0);
     let text = "name: p\nkafka: { brokers: 'k:1' }\nmask_key: k\ndestinations: { d: { duckdb: { path: x } } }\nrules:\n\
 - { match: '*.*', names: snake_case, mask: { fullName: hash }, types: { 'tinyint(1)': boolean }, where: 'id > 1' }";
-    let config = skidway_config::Config::parse(text, &path("")).unwrap();
+    let config = skidway_config::Config::parse(text, checkout()).unwrap();
     let model = model("id INT PRIMARY KEY, fullName TEXT, ok BOOL");
     let subject = Subject {
         layout: Arc::new(model.layout()),
@@ -470,8 +311,7 @@ fn routes_shaping_and_purges_are_written_in_version_3() {
         Control::Notice { source: SOURCE.into(), generation: 1, notice: Notice::Shape(shape) },
         Control::Purge { origin: Origin { source: SOURCE.into(), name: table }, through: 5 },
     ];
-    let lines =
-        records.iter().map(|record| format!("{} {}\n", record.key(), stored::encode(record)));
+    let lines = records.iter().map(key_and_value);
     let header =
         Writer { source: SOURCE, generation: 1, tag: Address::parse(&address).tag }.header();
     assert_golden("v3/routes.txt", lines.chain([format!("{address} {header}\n")]).collect());
@@ -504,18 +344,22 @@ fn keyless_tables_and_verifications_are_written_in_version_4() {
         .map(|notice| Control::Notice { source: SOURCE.into(), generation: 1, notice })
         .into_iter()
         .chain([Control::Verified { origin, destination: "local".into(), verification }]);
-    let lines = records.map(|record| format!("{} {}\n", record.key(), stored::encode(&record)));
+    let lines = records.map(|record| key_and_value(&record));
     assert_golden(
         "v4/keyless.txt",
         lines.chain([format!("{}\n{}\n", schemas.key, schemas.schema_key(5))]).collect(),
     );
 }
 
-#[test]
-fn the_progress_of_a_fan_in_target_is_written_in_version_2() {
-    let text = golden("v2/progress.json", || unreachable!("it was taken from a warehouse"));
+fn assert_progress_is_written_as_it_was(file: &str) {
+    let text = golden(file, || unreachable!("it was taken from a warehouse"));
     let progress: skidway_sink::Progress = stored::decode(text.trim().as_bytes()).unwrap();
     assert_eq!(stored::encode(&progress), text.trim());
+}
+
+#[test]
+fn the_progress_of_a_fan_in_target_is_written_in_version_2() {
+    assert_progress_is_written_as_it_was("v2/progress.json");
 }
 
 #[test]
@@ -531,10 +375,8 @@ fn adoptions_are_written_in_version_5_and_a_layout_in_version_3_of_the_progress(
         Control::Adopt { origin: origin.clone() },
         Control::Handover { origin, destination: "bq".into(), handover },
     ];
-    let lines = records.map(|record| format!("{} {}\n", record.key(), stored::encode(&record)));
+    let lines = records.map(|record| key_and_value(&record));
     assert_golden("v5/adoption.txt", lines.concat());
 
-    let text = golden("v5/progress.json", || unreachable!("it was taken from a warehouse"));
-    let progress: skidway_sink::Progress = stored::decode(text.trim().as_bytes()).unwrap();
-    assert_eq!(stored::encode(&progress), text.trim());
+    assert_progress_is_written_as_it_was("v5/progress.json");
 }
