@@ -113,8 +113,7 @@ fn what_does_not_fit_is_refused(scenario: &mut Scenario) -> Result<()> {
     create_foreign(scenario, "(1, 0)")?;
     adopt(scenario, &["--yes", "--timeout", "1ms"], 1, &["recorded"])?;
     plant(scenario, &["ALTER TABLE {} ALTER version TYPE VARCHAR"])?;
-    let outcome = scenario.command(&["run", "--until-caught-up"])?.exited(1)?;
-    outcome.says(&["its column version is VARCHAR", "type_conflict"]).map(drop)
+    scenario.fails_to_catch_up(&["its column version is VARCHAR", "type_conflict"])
 }
 
 fn a_copy_in_the_topic_is_merged_over_it(scenario: &mut Scenario) -> Result<()> {
@@ -130,13 +129,7 @@ fn a_handover_is_for_one_table_once(scenario: &mut Scenario) -> Result<()> {
     set_up(scenario, "(1, 0), (2, 0), (3, 0), (4, 0)")?;
     adopt(scenario, &["--yes", "--timeout", "1ms"], 1, &["recorded"])?;
     scenario.catch_up_and_compare()?;
-    let is_refused = |scenario: &Scenario| {
-        scenario
-            .command(&["run", "--until-caught-up"])?
-            .exited(1)?
-            .says(&["table_not_ours"])
-            .map(drop)
-    };
+    let is_refused = |scenario: &Scenario| scenario.fails_to_catch_up(&["table_not_ours"]);
     create_foreign(scenario, "(1, 0)")?;
     is_refused(scenario).context("in its place")?;
 

@@ -31,10 +31,6 @@ fn approve(scenario: &Scenario, table: &str, code: i32) -> Result<()> {
     scenario.command(&["approve", &format!("{}.{table}", scenario.name)])?.exited(code).map(drop)
 }
 
-fn stays_paused(scenario: &Scenario, phrases: &[&str]) -> Result<()> {
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(phrases).map(drop)
-}
-
 fn a_large_copy_waits_for_approval(scenario: &mut Scenario) -> Result<()> {
     scenario.configure(|settings| settings.approve_above_rows = Some(100))?;
     workload::create_items(scenario, 500)?;
@@ -49,10 +45,10 @@ fn a_large_copy_waits_for_approval(scenario: &mut Scenario) -> Result<()> {
     scenario.sql(
         "SET sql_mode = ''; ALTER TABLE items MODIFY label VARCHAR(5); ALTER TABLE small MODIFY n TINYINT",
     )?;
-    stays_paused(scenario, &["copy_awaits_approval", "skidway approve"])?;
+    scenario.fails_to_catch_up(&["copy_awaits_approval", "skidway approve"])?;
     oracle::compare(&[scenario.source_table("small")?], &scenario.warehouse()?)?;
     change_items(scenario, 1)?;
-    stays_paused(scenario, &["copy_awaits_approval"])?;
+    scenario.fails_to_catch_up(&["copy_awaits_approval"])?;
     assert_eq!((scenario.changes(ITEMS)?.len(), scenario.copied_records(ITEMS)?), (503, 500));
     approve(scenario, ITEMS, 0)?;
     scenario.catch_up_and_compare()?;
@@ -62,7 +58,7 @@ fn a_large_copy_waits_for_approval(scenario: &mut Scenario) -> Result<()> {
         "INSERT INTO small SELECT id + 1, 0 FROM items WHERE id > 0;
          SET binlog_format = STATEMENT; DELETE FROM small WHERE id = 1; DELETE FROM items WHERE id = 9",
     )?;
-    stays_paused(scenario, &["small on main is paused", "items on main is paused"])?;
+    scenario.fails_to_catch_up(&["small on main is paused", "items on main is paused"])?;
     scenario.command(&["backfill", "start", &format!("{}.small", scenario.name)])?.exited(0)?;
     scenario.configure(|settings| settings.approve_above_rows = None)?;
     scenario.catch_up_and_compare()
@@ -79,17 +75,18 @@ fn a_schema_change_waits_for_approval(scenario: &mut Scenario) -> Result<()> {
         "ALTER TABLE items ADD size INT DEFAULT 7, CHANGE version edition BIGINT; UPDATE items SET size = id;
          INSERT INTO other VALUES (1); ALTER TABLE other ENGINE = MyISAM",
     )?;
-    stays_paused(
-        scenario,
-        &["size was added", "version was renamed to edition", "version became bigint"],
-    )?;
+    scenario.fails_to_catch_up(&[
+        "size was added",
+        "version was renamed to edition",
+        "version became bigint",
+    ])?;
     before.compare(&scenario.warehouse()?, "paused")?;
     oracle::compare(&[scenario.source_table("other")?], &scenario.warehouse()?)?;
     // An approval is of what the status has shown.
     scenario.sql("ALTER TABLE items ADD unseen INT")?;
     scenario.catch_up("extract")?;
     approve(scenario, ITEMS, 0)?;
-    stays_paused(scenario, &["has changed: unseen was added"])?;
+    scenario.fails_to_catch_up(&["has changed: unseen was added"])?;
     approve(scenario, ITEMS, 0)?;
     scenario.catch_up_and_compare()?;
 
@@ -107,12 +104,12 @@ fn a_drop_waits_for_approval(scenario: &mut Scenario) -> Result<()> {
     workload::create_items(scenario, 10)?;
     scenario.catch_up_and_compare()?;
     scenario.sql("DROP TABLE items")?;
-    stays_paused(scenario, &["the table was dropped"])?;
+    scenario.fails_to_catch_up(&["the table was dropped"])?;
     // Taking the rule back declines it.
     set(scenario, "on_drop: keep")?;
     scenario.catch_up("run")?;
     set(scenario, "on_drop: drop")?;
-    stays_paused(scenario, &["the table was dropped"])?;
+    scenario.fails_to_catch_up(&["the table was dropped"])?;
     assert_eq!(count(scenario, ITEMS, "*")?, 10);
     approve(scenario, ITEMS, 0)?;
     scenario.catch_up("run")?;

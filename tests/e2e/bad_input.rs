@@ -52,8 +52,7 @@ fn statement_format(scenario: &mut Scenario) -> Result<()> {
     workload::create_items(scenario, 1)?;
     let cause_and_fix = ["binlog_format", "STATEMENT", "ROW"];
     check(scenario)?.exited(1)?.says(&cause_and_fix)?;
-    let run = scenario.command(&["run", "--until-caught-up"])?;
-    run.exited(1)?.says(&cause_and_fix)?;
+    scenario.fails_to_catch_up(&cause_and_fix)?;
 
     scenario.sql("SET GLOBAL binlog_format = ROW")?;
     check(scenario)?.exited(0).map(drop)

@@ -100,7 +100,7 @@ fn tables_are_laid_out_as_the_templates(scenario: &mut Scenario) -> Result<()> {
     scenario.sql("CREATE TABLE plain (id INT PRIMARY KEY, at DATETIME)")?;
     scenario.catch_up("run")?;
     use_layout(scenario, "skidway")?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["layout_changed"]).map(drop)
+    scenario.fails_to_catch_up(&["layout_changed"])
 }
 
 fn its_table_is_adopted_under_writes(scenario: &mut Scenario) -> Result<()> {

@@ -173,15 +173,14 @@ fn a_named_key_must_keep_rows_apart(scenario: &mut Scenario) -> Result<()> {
     rule(scenario, "key: word")?;
     scenario
         .sql(&format!("{TALLY}; CREATE TABLE blank LIKE tally; INSERT blank VALUES (NULL, 1)"))?;
-    let outcome = scenario.command(&["run", "--until-caught-up"])?.exited(1)?;
-    outcome.says(&["tally are the same in some rows", "blank are NULL in some rows"]).map(drop)
+    scenario.fails_to_catch_up(&["tally are the same in some rows", "blank are NULL in some rows"])
 }
 
 fn modes_that_keep_deleted_rows_need_a_key(scenario: &mut Scenario) -> Result<()> {
     rule(scenario, "mode: soft_delete")?;
     scenario.sql(TALLY)?;
     scenario.command(&["plan"])?.exited(0)?.says(&["has no key"])?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["no_key"]).map(drop)
+    scenario.fails_to_catch_up(&["no_key"])
 }
 
 fn verify_counts_duplicates(scenario: &mut Scenario) -> Result<()> {

@@ -113,6 +113,11 @@ impl Scenario {
         self.assert_equal()
     }
 
+    /// Runs `run --until-caught-up`, which must fail, and say every phrase.
+    pub fn fails_to_catch_up(&self, phrases: &[&str]) -> Result<()> {
+        self.command(&["run", "--until-caught-up"])?.exited(1)?.says(phrases).map(drop)
+    }
+
     /// Runs `verify`, which must exit with this code, and gives what it prints with `--json`.
     pub fn verify(&self, arguments: &[&str], code: i32) -> Result<serde_json::Value> {
         let outcome = self.command(&[&["verify", "--json"], arguments].concat())?.exited(code)?;

@@ -111,7 +111,6 @@ fn what_only_mariadb_has_pauses_alone(scenario: &mut Scenario) -> Result<()> {
          INSERT INTO versioned VALUES (1)",
     )?;
     change_items(scenario, 1)?;
-    let outcome = scenario.command(&["run", "--until-caught-up"])?.exited(1)?;
-    outcome.says(&["mysql_type_unsupported", "mysql_table_versioned"])?;
+    scenario.fails_to_catch_up(&["mysql_type_unsupported", "mysql_table_versioned"])?;
     oracle::compare(&[scenario.source_table(ITEMS)?], &scenario.warehouse()?)
 }

@@ -49,10 +49,6 @@ fn columns(scenario: &Scenario, table: &str) -> Result<Vec<String>> {
     Ok(fields.map(|it| it.name).filter(|it| !it.starts_with("_skidway")).collect())
 }
 
-fn stays_paused(scenario: &Scenario, phrases: &[&str]) -> Result<()> {
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(phrases).map(drop)
-}
-
 fn names_become_snake_case(scenario: &mut Scenario) -> Result<()> {
     rule(scenario, "*", "names: snake_case, rename: { nm: full_name }")?;
     scenario.sql(
@@ -60,7 +56,7 @@ fn names_become_snake_case(scenario: &mut Scenario) -> Result<()> {
          INSERT GuestStays VALUES (1, 2, '3', 'a');
          CREATE TABLE clash (id INT PRIMARY KEY, roomId INT, room_id INT); INSERT clash VALUES (1, 2, 3)",
     )?;
-    stays_paused(scenario, &["roomId and room_id would both be room_id", "rule_refused"])?;
+    scenario.fails_to_catch_up(&["roomId and room_id would both be room_id", "rule_refused"])?;
     assert_eq!(
         columns(scenario, "guest_stays")?,
         ["guest_id", "total_sla", "user_ids", "full_name"]
@@ -200,7 +196,7 @@ fn a_mask_follows_its_column(scenario: &mut Scenario) -> Result<()> {
     // An online schema change shows no rename.
     scenario.sql("CREATE TABLE _t_gho (id INT PRIMARY KEY, cell TEXT, pass TEXT); INSERT _t_gho SELECT * FROM t;
          RENAME TABLE t TO _t_del, _t_gho TO t; INSERT t VALUES (4, 'secret', 'secret')")?;
-    stays_paused(scenario, &["mask_uncertain", "cell"])?;
+    scenario.fails_to_catch_up(&["mask_uncertain", "cell"])?;
     scenario.command(&["check"])?.exited(1)?.says(&["mask_uncertain"])?;
     rule(scenario, "t", "mask: { cell: null }")?;
     scenario.catch_up("run")?;
@@ -217,7 +213,7 @@ fn a_mask_is_not_escaped_by_another_name(scenario: &mut Scenario) -> Result<()> 
     scenario.command(&["check"])?.exited(0)?;
     scenario.sql("RENAME TABLE t TO backup; INSERT backup VALUES (2, 'secret')")?;
     for _ in 0..2 {
-        stays_paused(scenario, &["backup was renamed", "home_phone", "mask_uncertain"])?;
+        scenario.fails_to_catch_up(&["backup was renamed", "home_phone", "mask_uncertain"])?;
     }
     rule(scenario, "backup", "exclude_columns: home_phone")?;
     scenario.catch_up("run")?;
@@ -239,7 +235,7 @@ fn rules_that_do_not_fit_are_reported(scenario: &mut Scenario) -> Result<()> {
     ];
     scenario.command(&["check"])?.exited(1)?.says(&phrases)?;
     scenario.command(&["plan"])?.exited(0)?.says(&phrases)?;
-    stays_paused(scenario, &phrases)?;
+    scenario.fails_to_catch_up(&phrases)?;
     assert_eq!(rows(scenario, "c", &["id"])?, ["1"]);
     Ok(())
 }

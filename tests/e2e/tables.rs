@@ -32,8 +32,7 @@ fn a_foreign_table_is_never_written(scenario: &mut Scenario) -> Result<()> {
     Warehouse::write(&scenario.warehouse_path())?.execute(&format!(
         "CREATE SCHEMA {schema}; CREATE TABLE {schema}.taken AS SELECT 77 AS id"
     ))?;
-    let outcome = scenario.command(&["run", "--until-caught-up"])?;
-    outcome.exited(1)?.says(&["taken"])?;
+    scenario.fails_to_catch_up(&["taken"])?;
 
     let service = scenario.start("run")?;
     scenario.sql("INSERT INTO taken VALUES (3)")?;
@@ -69,10 +68,7 @@ fn a_batch_larger_than_memory_loads(scenario: &mut Scenario) -> Result<()> {
     // That it cannot load without a place to spill shows that it does spill.
     scenario.environment.push(("TMPDIR", "no-such-directory"));
     let hindered = scenario.spawn(&["run"])?;
-    scenario.wait_until("the sink fails to spill", || {
-        ensure!(hindered.log().contains("spill_failed"), "it has not");
-        Ok(())
-    })?;
+    scenario.wait_for_log(&hindered, "spill_failed")?;
     drop(hindered);
     scenario.environment.pop();
     scenario.catch_up_and_compare()
@@ -171,8 +167,7 @@ fn a_table_without_its_named_key_pauses_alone(scenario: &mut Scenario) -> Result
     workload::create_items(scenario, 10)?;
     scenario.configure(|settings| settings.rules.push("{ match: '*.*', key: absent }".into()))?;
     scenario.sql("CREATE TABLE visits (n INT, UNIQUE (n)); INSERT INTO visits VALUES (1), (2)")?;
-    let outcome = scenario.command(&["run", "--until-caught-up"])?;
-    outcome.exited(1)?.says(&["visits", "no column absent"])?;
+    scenario.fails_to_catch_up(&["visits", "no column absent"])?;
     scenario.source_table(ITEMS)?.compare(&scenario.warehouse()?, "live")?;
     let status = scenario.status_of("visits")?;
     assert_eq!(status["state"], "paused");

@@ -115,11 +115,7 @@ fn a_conflict_holds_up_one_tenant(scenario: &mut Scenario) -> Result<()> {
         "UPDATE users SET name = 'changed' WHERE id = 1; DELETE FROM users WHERE id = 2",
     )?;
     let held = format!("{}.users on main", tenants::database(scenario, 0));
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&[
-        &held,
-        "column score",
-        "type_conflict",
-    ])?;
+    scenario.fails_to_catch_up(&[&held, "column score", "type_conflict"])?;
     tenants::assert_equal(scenario, 1..3)?;
     assert_eq!(loaded(scenario, &["id", "name", "score"])?[&0], before[&0]);
     let state = |tenant| {
@@ -210,7 +206,7 @@ fn a_type_changes_when_the_last_tenant_has_moved(scenario: &mut Scenario) -> Res
     catch_up_and_compare(scenario, 0..3)?;
     sql(scenario, 0..2, STEP)?;
     sql(scenario, [2], "UPDATE users SET score = 1")?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["type_conflict"])?;
+    scenario.fails_to_catch_up(&["type_conflict"])?;
     tenants::assert_equal(scenario, [2])?;
     sql(scenario, [2], STEP)?;
     catch_up_and_compare(scenario, 0..3)

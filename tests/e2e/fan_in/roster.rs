@@ -79,7 +79,7 @@ fn a_query_on_the_source_lists_the_tenants(scenario: &mut Scenario) -> Result<()
     // The last list outlives the process.
     service.terminate()?.exited(0)?;
     sql(scenario, 0..3, "UPDATE users SET score = 0")?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["databases_unlisted"])?;
+    scenario.fails_to_catch_up(&["databases_unlisted"])?;
     tenants::assert_equal(scenario, [0, 2])?;
     scenario.command(&["check"])?.exited(1)?.says(&["databases_unlisted"]).map(drop)
 }

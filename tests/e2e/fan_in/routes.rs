@@ -1,13 +1,13 @@
 //! Routes by pattern, across servers, and into shared topics and partitions.
 
 use anyhow::{Result, ensure};
+use skidway_tests::destination::Kind;
 use skidway_tests::kafka::Message;
 use skidway_tests::mysql::{self, Mysql};
 
 use super::tenants::{self, catch_up_and_compare, compare, set_up, sql, texts};
 use crate::scenario::Scenario;
 use crate::suite::{Servers, Suite, add};
-use skidway_tests::destination::Kind;
 
 pub fn register(suite: &mut Suite) {
     add!(
@@ -146,14 +146,14 @@ fn a_table_becomes_fan_in(scenario: &mut Scenario) -> Result<()> {
     scenario.catch_up("run")?;
     sql(scenario, [0], "DELETE FROM users WHERE id = 1")?;
     tenants::create(scenario, 1)?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["target_taken"])?;
+    scenario.fails_to_catch_up(&["target_taken"])?;
     scenario
         .configure(|settings| settings.rules.push(r#"{ match: "*.*", fan_in: true }"#.into()))?;
     catch_up_and_compare(scenario, 0..2)?;
     assert_eq!(tenants::loaded(scenario, &["id"])?.into_values().flatten().count(), 5);
 
     scenario.configure(|settings| drop(settings.rules.pop()))?;
-    scenario.command(&["run", "--until-caught-up"])?.exited(1)?.says(&["fan_in_changed"])?;
+    scenario.fails_to_catch_up(&["fan_in_changed"])?;
     assert_eq!(tenants::loaded(scenario, &["id"])?[&0].len(), 2);
     Ok(())
 }

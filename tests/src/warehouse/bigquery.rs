@@ -9,7 +9,8 @@ use reqwest::StatusCode;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{Answer, Field, elements, http_client, jwt};
+use super::{Answer, Field, elements, http_client, json_reply, jwt};
+use crate::destination::Kind;
 
 const SERVICE: &str = "https://bigquery.googleapis.com";
 
@@ -86,7 +87,7 @@ impl Client {
     }
 
     fn send(&self, request: RequestBuilder) -> Result<Value> {
-        json_reply(request.bearer_auth(self.token()?))
+        json_reply(Kind::BigQuery, request.bearer_auth(self.token()?))
     }
 
     fn token(&self) -> Result<&str> {
@@ -104,17 +105,10 @@ impl Client {
         }))?;
         let grant = "urn:ietf:params:oauth:grant-type:jwt-bearer";
         let form = [("grant_type", grant), ("assertion", &assertion)];
-        let reply = json_reply(self.http.post(text("token_uri")?).form(&form))?;
+        let reply = json_reply(Kind::BigQuery, self.http.post(text("token_uri")?).form(&form))?;
         let token = reply["access_token"].as_str().context("the reply has no access token")?;
         Ok(self.token.get_or_init(|| token.to_owned()))
     }
-}
-
-fn json_reply(request: RequestBuilder) -> Result<Value> {
-    let response = request.send()?;
-    let (status, body) = (response.status(), response.text()?);
-    ensure!(status.is_success(), "BigQuery answered {status}: {body:.600}");
-    Ok(serde_json::from_str(&body)?)
 }
 
 /// The API still reports three types by their legacy names.

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{Answer, Field, elements, http_client};
+use super::{Answer, Field, elements, http_client, json_reply};
+use crate::destination::Kind;
 
 #[derive(Clone)]
 pub struct Account {
@@ -60,7 +61,8 @@ impl Client {
     /// What Unity Catalog says of a table.
     pub fn table(&self, schema: &str, table: &str) -> Result<Value> {
         let name = format!("{}.{schema}.{table}", self.account.catalog);
-        reply(
+        json_reply(
+            Kind::Databricks,
             self.http
                 .get(self.url(&format!("2.1/unity-catalog/tables/{name}")))
                 .bearer_auth(self.token()?),
@@ -69,7 +71,8 @@ impl Client {
 
     pub(super) fn query(&self, sql: &str) -> Result<Answer> {
         let token = self.token()?;
-        let send = |request: RequestBuilder| reply(request.bearer_auth(&token));
+        let send =
+            |request: RequestBuilder| json_reply(Kind::Databricks, request.bearer_auth(&token));
         let body = json!({
             "warehouse_id": self.account.warehouse, "statement": sql, "wait_timeout": "50s",
         });
@@ -112,18 +115,11 @@ impl Client {
         };
         let request = self.http.post(format!("{}/oidc/v1/token", self.account.host));
         let form = [("grant_type", "client_credentials"), ("scope", "all-apis")];
-        let grant = reply(request.basic_auth(id, Some(secret)).form(&form))?;
+        let grant = json_reply(Kind::Databricks, request.basic_auth(id, Some(secret)).form(&form))?;
         Ok(grant["access_token"].as_str().context("the reply has no token")?.to_owned())
     }
 
     fn url(&self, path: &str) -> String {
         format!("{}/api/{path}", self.account.host)
     }
-}
-
-fn reply(request: RequestBuilder) -> Result<Value> {
-    let response = request.send()?;
-    let (status, body) = (response.status(), response.text()?);
-    ensure!(status.is_success(), "Databricks answered {status}: {body:.600}");
-    Ok(serde_json::from_str(&body)?)
 }

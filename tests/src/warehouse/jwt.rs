@@ -1,4 +1,4 @@
-//! The signed tokens with which both cloud warehouses let an RSA key log in.
+//! The signed tokens with which BigQuery and Snowflake let an RSA key log in.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 

@@ -215,6 +215,14 @@ fn http_client(endpoint: Option<&str>) -> Result<reqwest::blocking::Client> {
     })
 }
 
+/// Fails unless the status is a success.
+fn json_reply(from: Kind, request: reqwest::blocking::RequestBuilder) -> Result<serde_json::Value> {
+    let response = request.send()?;
+    let (status, body) = (response.status(), response.text()?);
+    ensure!(status.is_success(), "{from} answered {status}: {body:.600}");
+    Ok(serde_json::from_str(&body)?)
+}
+
 /// The elements of a JSON array, or none.
 fn elements(value: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
     value.as_array().into_iter().flatten()
