@@ -56,6 +56,8 @@ fn helm_schema(mut config: Value) -> Value {
     for own in ["pod", "sink"] {
         definitions[own] = schema["$defs"][own].take();
     }
+    // A number gets as far as the template, which says why it must be quoted.
+    definitions["Databricks"]["properties"]["warehouse"]["type"] = json!(["string", "number"]);
     schema["$defs"] = definitions;
     // No key is required here, as the chart's defaults have none.
     schema["properties"]["config"] = json!({"type": "object", "additionalProperties": false, "properties": config["properties"]});

@@ -9,6 +9,11 @@
 {{- with regexFind "\"/secrets/[^/\"]*\"" (toJson $config) }}
 {{- fail (printf "%s names no Secret's key: write /secrets/NAME/KEY" .) }}
 {{- end }}
+{{- range $name, $destination := $config.destinations }}
+{{- if not (kindIs "string" (dig "warehouse" "" ($destination.databricks | default dict))) }}
+{{- fail (printf "config.destinations.%s.databricks.warehouse was read as a number, which can lose digits: put it in quotes, or use --set-string" $name) }}
+{{- end }}
+{{- end }}
 {{- range $overrides, $section := dict "extractors" "sources" "sinks" "destinations" }}
 {{- range $name, $_ := get $.Values $overrides }}
 {{- if not (hasKey (get $config $section | default dict) $name) }}

@@ -183,6 +183,10 @@ fn mistakes_in_values_are_named(scenario: &mut Scenario) -> Result<()> {
             "config.destinations.lake.files.path=s3://b,config.destinations.lake.files.secret_access_key=hunter2",
             "put it in a Secret",
         ),
+        (
+            "config.destinations.d.databricks.host=h,config.destinations.d.databricks.catalog=c,config.destinations.d.databricks.warehouse=1234567890123456",
+            "put it in quotes",
+        ),
         ("config.webhook.url=u,config.webhook.token=hunter2", "put it in a Secret"),
         ("config.webhook.url=https://hooks/hunter2", "put it in a Secret"),
         ("config.schema_registry.url=u,config.schema_registry.password=1234", "put it in a Secret"),
