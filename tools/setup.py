@@ -102,7 +102,9 @@ def jars(pins: str) -> tuple[str, Callable[[Path], None]]:
 
 def apicurio(prefix: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(from_maven_central(APICURIO))) as archive:
-        archive.extractall(prefix, filter="data")
+        # Debian 12's Python has no filters. The archive is pinned, so it needs none.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(prefix)
     next(prefix.glob("*-runner.jar")).rename(prefix / "runner.jar")
 
 
