@@ -42,10 +42,8 @@ lint: library $(VENV)/requirements-test.installed
 	@sh tools/prerequisites.sh lint
 	cargo fmt --all --check
 	cargo clippy $(PREBUILT) --workspace --all-targets -- -D warnings
-ifneq ($(wildcard fuzz/Cargo.toml),)
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir "$(TARGET)" --all-targets -- -D warnings
-endif
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --strict --implicit-reexport tools examples/*.py

@@ -87,17 +87,16 @@ def from_maven_central(pin: str) -> bytes:
     return content
 
 
+def download_jars(pins: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for pin in pins.splitlines():
+        if not pin.startswith("#"):
+            (folder / Path(pin).name).write_bytes(from_maven_central(pin))
+
+
 def jars(pins: str) -> tuple[str, Callable[[Path], None]]:
     """For programs that are published on Maven Central, and not on conda-forge."""
-
-    def installer(prefix: Path) -> None:
-        libs = prefix / "libs"
-        libs.mkdir(parents=True)
-        for pin in pins.splitlines():
-            if not pin.startswith("#"):
-                (libs / Path(pin).name).write_bytes(from_maven_central(pin))
-
-    return pins, installer
+    return pins, lambda prefix: download_jars(pins, prefix / "libs")
 
 
 def apicurio(prefix: Path) -> None:
@@ -187,16 +186,14 @@ def python_with(packages: Path) -> tuple[str, Callable[[Path], None]]:
 
 def spark_with_delta() -> tuple[str, Callable[[Path], None]]:
     pins, install_spark = python_with(HERE / "databricks-packages.txt")
-    jars = (HERE / "delta-jars.txt").read_text()
+    delta = (HERE / "delta-jars.txt").read_text()
 
     def installer(prefix: Path) -> None:
         install_spark(prefix)
         folder = next(prefix.glob("lib/python*/site-packages/pyspark/jars"))
-        for pin in jars.splitlines():
-            if not pin.startswith("#"):
-                (folder / Path(pin).name).write_bytes(from_maven_central(pin))
+        download_jars(delta, folder)
 
-    return pins + jars, installer
+    return pins + delta, installer
 
 
 # name -> (the pins, which also mark a finished install; the installer)
