@@ -12,7 +12,7 @@ PREBUILT := --locked --no-default-features
 
 .PHONY: build dist demo test test-live test-matrix test-cases emulators lint googlesql e2e bench debug-build
 .PHONY: bench-tenants test-ready chaos
-.PHONY: library servers spark test-tools prerequisites
+.PHONY: library servers spark test-tools prerequisites test-prerequisites
 .NOTPARALLEL:
 
 # Leaves target/release/skidway.
@@ -112,6 +112,8 @@ $(VENV)/%.installed: tools/%.txt | prerequisites
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
+$(VENV)/requirements-test.installed: | test-prerequisites
+
 $(ZETASQL)/installed: tools/zetasql-packages.txt | prerequisites
 	python3 -m venv $(ZETASQL)
 	$(ZETASQL)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
@@ -119,3 +121,6 @@ $(ZETASQL)/installed: tools/zetasql-packages.txt | prerequisites
 
 prerequisites:
 	@sh tools/prerequisites.sh
+
+test-prerequisites:
+	@sh tools/prerequisites.sh test

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Names, in one line each, what the machine must have and does not.
-# Usage: prerequisites.sh [lint]   (lint: also what only the checks need)
+# Usage: prerequisites.sh [lint|test]   (also what only the checks, or the tests' packages, need)
 
 status=0
 missing() {
@@ -24,6 +24,8 @@ if ! has python3; then
     missing python3 "install Python 3.10 or later."
 elif ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
     missing "a recent python3" "install Python 3.10 or later."
+elif [ "${1:-}" = test ] && ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    missing "a recent python3" "install Python 3.11 or later; the tests' fastavro needs it."
 elif ! python3 -c 'import venv, ensurepip' 2>/dev/null; then
     missing "Python's venv module" "install it (Debian: python3-venv)."
 fi
