@@ -12,7 +12,7 @@ PREBUILT := --locked --no-default-features
 
 .PHONY: build dist demo test test-live test-matrix test-cases emulators lint googlesql e2e bench debug-build
 .PHONY: bench-tenants test-ready chaos
-.PHONY: library servers spark test-tools prerequisites
+.PHONY: library servers spark test-tools prerequisites test-prerequisites
 .NOTPARALLEL:
 
 # Leaves target/release/skidway.
@@ -42,10 +42,8 @@ lint: library $(VENV)/requirements-test.installed
 	@sh tools/prerequisites.sh lint
 	cargo fmt --all --check
 	cargo clippy $(PREBUILT) --workspace --all-targets -- -D warnings
-ifneq ($(wildcard fuzz/Cargo.toml),)
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir "$(TARGET)" --all-targets -- -D warnings
-endif
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --strict --implicit-reexport tools examples/*.py
@@ -114,6 +112,8 @@ $(VENV)/%.installed: tools/%.txt | prerequisites
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
+$(VENV)/requirements-test.installed: | test-prerequisites
+
 $(ZETASQL)/installed: tools/zetasql-packages.txt | prerequisites
 	python3 -m venv $(ZETASQL)
 	$(ZETASQL)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
@@ -121,3 +121,6 @@ $(ZETASQL)/installed: tools/zetasql-packages.txt | prerequisites
 
 prerequisites:
 	@sh tools/prerequisites.sh
+
+test-prerequisites:
+	@sh tools/prerequisites.sh test

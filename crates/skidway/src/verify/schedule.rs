@@ -10,10 +10,12 @@ use skidway_core::{Backoff, Fault, Ledger, Millis, Origin, Signal, TableLedger, 
 use skidway_verify::{Checked, Options, Pipeline};
 
 use super::Report;
-use super::round::{Round, is_replicated};
-use crate::call::{Call, select_warehouses};
+use super::round::Round;
+use crate::call::{Call, is_named};
 use crate::http::Board;
+use crate::ledger::is_replicated;
 use crate::output::Output;
+use crate::warehouses;
 
 const LONGEST_REST: Duration = Duration::from_secs(15);
 /// A table that was skipped or could not be compared is due again after this, if that is sooner.
@@ -40,7 +42,7 @@ struct Schedule<'a> {
 /// Nothing that goes wrong here ends the service.
 pub fn run(config: &Config, source: &str, board: &Board) {
     let Some(settings) = &config.sources[source].verify else { return };
-    let destinations = select_warehouses(config, &settings.destination).unwrap_or_default();
+    let destinations = warehouses::select(config, &settings.destination).unwrap_or_default();
     let (schedule, mut backoff) =
         (Schedule { config, source, settings, destinations }, Backoff::PROBE);
     while let Err(fault) = schedule.follow(board, &mut backoff)
@@ -126,9 +128,7 @@ impl Schedule<'_> {
     fn tables<'l>(&self, ledger: &'l Ledger) -> impl Iterator<Item = (Origin, &'l TableLedger)> {
         let patterns = &self.settings.tables;
         let is_wanted = move |(origin, table): &(Origin, &TableLedger)| {
-            origin.source == self.source
-                && is_replicated(table)
-                && (patterns.is_empty() || patterns.iter().any(|it| it.matches(&origin.name)))
+            origin.source == self.source && is_replicated(table) && is_named(patterns, &origin.name)
         };
         ledger.tables().map(|(origin, _, table)| (origin, table)).filter(is_wanted)
     }
