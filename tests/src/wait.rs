@@ -13,6 +13,12 @@ pub const PATIENCE: Duration = Duration::from_secs(300);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
+/// A real warehouse takes seconds over each statement, and so does Spark.
+fn patience() -> Duration {
+    let is_slow = live::is_wanted() || std::env::var_os("SKIDWAY_MATRIX").is_some();
+    if is_slow { PATIENCE * 5 } else { PATIENCE }
+}
+
 /// Retries `attempt` until it succeeds, or fails with its last error.
 pub fn until<T>(what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
     until_unless(what, || Ok(()), attempt)
@@ -24,8 +30,7 @@ pub fn until_unless<T>(
     mut still_possible: impl FnMut() -> Result<()>,
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
-    // A real warehouse takes seconds over each statement.
-    let deadline = Instant::now() + if live::is_wanted() { PATIENCE * 5 } else { PATIENCE };
+    let deadline = Instant::now() + patience();
     let mut pause = FIRST_PAUSE;
     loop {
         let error = match attempt() {

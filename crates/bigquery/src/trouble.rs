@@ -2,7 +2,8 @@
 
 use gcp_bigquery_client::error::BQError;
 use serde::Deserialize;
-use skidway_core::{Fault, root_cause};
+use skidway_core::Fault;
+use skidway_warehouse::steady_cause;
 
 /// It has no `Debug`, since Google's messages quote rows and queries.
 pub enum Trouble {
@@ -57,7 +58,7 @@ impl From<reqwest::Error> for Trouble {
             Self::Network("no reply came in time".to_owned())
         } else if error.is_connect() {
             // The outer errors quote the URL, which for an upload is a secret.
-            Self::Network(root_cause(&error))
+            Self::Network(steady_cause(&error))
         } else if error.is_decode() {
             Self::unreadable()
         } else {

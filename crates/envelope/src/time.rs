@@ -1,4 +1,5 @@
-/// A TIME as MySQL shows it, with a fraction only if it has one.
+/// A TIME as MySQL shows it, with a fraction only if it has one. Masks hash this text, so it must
+/// never change.
 pub fn time_text(micros: i64) -> String {
     let (sign, size) = (if micros < 0 { "-" } else { "" }, micros.unsigned_abs());
     let (seconds, fraction) = (size / 1_000_000, size % 1_000_000);

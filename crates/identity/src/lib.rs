@@ -23,6 +23,14 @@ pub enum LoginError {
 }
 
 impl LoginError {
+    /// For a caller that keeps trying, whichever it is.
+    pub fn into_cause_and_fix(self) -> (String, String) {
+        match self {
+            Self::Unavailable(cause) => (cause, "Skidway keeps trying.".to_owned()),
+            Self::Refused { cause, fix } => (cause, fix),
+        }
+    }
+
     fn refused(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self::Refused { cause: cause.into(), fix: fix.into() }
     }

@@ -218,10 +218,7 @@ fn fingerprint(properties: &Properties) -> u64 {
 }
 
 fn no_token(error: LoginError) -> Fault {
-    let (cause, fix) = match error {
-        LoginError::Unavailable(cause) => (cause, "Skidway keeps trying.".to_owned()),
-        LoginError::Refused { cause, fix } => (cause, fix),
-    };
+    let (cause, fix) = error.into_cause_and_fix();
     Fault::transient("kafka_login", format!("there is no token for Kafka: {cause}"), fix)
 }
 

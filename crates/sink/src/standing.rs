@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use skidway_core::control::{State, TableStatus};
 use skidway_core::{Class, Fault, Ledger, Millis, Offsets, Origin, SourceLedger, TableLedger};
 use skidway_warehouse::{Dialect, Part, StatusRow};
@@ -30,9 +31,9 @@ pub(crate) struct Scene<'a> {
     pub settings: &'a Settings,
     pub dialect: Option<&'a dyn Dialect>,
     pub awaiting_copy: &'a HashSet<Origin>,
-    pub feeds: &'a HashMap<String, Feed>,
+    pub feeds: &'a FxHashMap<String, Feed>,
     /// The topics that were due, and could not be read in time.
-    pub behind: &'a HashMap<String, Offsets>,
+    pub behind: &'a FxHashMap<String, Offsets>,
     /// How far each table had got, for those that have since fallen behind.
     pub previously_through: HashMap<&'a Origin, Option<Millis>>,
     /// Why the warehouse as a whole cannot be reached, if it cannot.

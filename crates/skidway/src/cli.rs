@@ -47,7 +47,7 @@ pub enum Command {
         #[command(flatten)]
         options: ServiceOptions,
     },
-    /// Run the sink, from Kafka to the warehouse
+    /// Run the sink, from Kafka to the warehouse or bucket
     Sink {
         /// Only this destination
         #[arg(long, value_name = "NAME")]

@@ -1,4 +1,5 @@
-//! Copies a table again when a foreign key may have changed its rows with no trace in the binlog.
+//! Copies a table again when a foreign key may have changed its rows with no trace in the binlog,
+//! and when it has no key and has changed. Both are drift, which is repaired within an allowance.
 //!
 //! The children of a deleted row are gone from MySQL, and only a floor removes rows by no key.
 

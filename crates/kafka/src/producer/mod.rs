@@ -2,7 +2,7 @@ mod polled;
 mod window;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use rdkafka::Message;
@@ -13,7 +13,7 @@ use skidway_core::{Address, Batch, Class, Fault, Writer, now};
 use self::polled::Polled;
 use self::window::Window;
 use crate::Cluster;
-use crate::client::{Context, coded_fault, delegate_to_context, topic_fault};
+use crate::client::{Context, coded_fault, delegate_to_context, locked, topic_fault};
 use crate::cluster::TIMEOUT;
 use crate::native::Partition;
 
@@ -147,7 +147,7 @@ impl Producer {
         mut unsent_bytes: usize,
         records: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>,
     ) -> Result<(), Fault> {
-        let mut partitions = self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut partitions = locked(&self.partitions);
         let partition = match partitions.get(address) {
             Some(partition) => partition,
             None => partitions.entry(address.to_owned()).or_insert(self.open(address)?),
@@ -220,7 +220,7 @@ fn size(key: &[u8], value: Option<&[u8]>) -> usize {
 
 impl Tracker {
     fn lock(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.progress)
     }
 }
 

@@ -60,10 +60,7 @@ impl Login {
         let minted = tokio::task::spawn_blocking(move || rds::mint(&config)).await;
         let minted = minted.unwrap_or_else(|error| Err(LoginError::Unavailable(error.to_string())));
         let bearer = minted.map_err(|error| {
-            let (cause, fix) = match error {
-                LoginError::Unavailable(cause) => (cause, "Skidway keeps trying.".to_owned()),
-                LoginError::Refused { cause, fix } => (cause, fix),
-            };
+            let (cause, fix) = error.into_cause_and_fix();
             Fault::transient("mysql_no_token", format!("cannot log in with IAM: {cause}"), fix)
         })?;
         Ok(locked(&self.token).insert(bearer).token.clone().into())
