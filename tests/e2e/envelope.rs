@@ -109,6 +109,7 @@ fn sort_keys_order_a_transaction(scenario: &mut Scenario) -> Result<()> {
 
     assert_ne!(moved_from.message.key, moved_to.message.key);
     assert_eq!(moved_from.message.key, copied.message.key);
+    assert_eq!(field(&moved_from.envelope, "payload")?, field(&copied.envelope, "payload")?);
     // Datastream adds a second to the later half of a key change.
     assert_eq!(
         field(&moved_from.envelope, "source_timestamp")?,

@@ -145,7 +145,9 @@ impl Process {
             }
             _ => {}
         }
-        if self.perform(kafka, mysql) {
+        let is_writing = !(self.unwritten_state.is_empty() && self.unwritten_notices.is_empty());
+        let gathers = !is_writing && !self.machine.is_pressing() && rng.bool();
+        if !gathers && self.perform(kafka, mysql) {
             return true;
         }
         match rng.u32(..10) {

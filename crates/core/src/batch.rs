@@ -41,11 +41,13 @@ impl Batch {
         self.ends.extend(other.ends.iter().map(|(key, value)| (start + key, start + value)));
     }
 
-    /// It keeps its room, up to a limit, so that one huge row does not pin its memory.
     pub fn clear(&mut self) {
         self.bytes.clear();
-        self.bytes.shrink_to(64 << 10);
         self.ends.clear();
+    }
+
+    pub fn shrink_to(&mut self, bytes: usize) {
+        self.bytes.shrink_to(bytes);
     }
 
     /// Removes the last record, and returns its key and value.

@@ -12,6 +12,7 @@ pub(crate) const COPIED: &str = "mysql-backfill-fulldump";
 
 /// The most that a record's key and value may come to. Topics are made to take it.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
+const KEPT_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct SchemaIds {
@@ -38,8 +39,10 @@ pub struct Records {
 }
 
 impl Records {
+    /// Keeps a little room, but not so much that one huge row pins its memory.
     pub fn clear(&mut self) {
         self.batch.clear();
+        self.batch.shrink_to(KEPT_BYTES);
         self.rejects.clear();
         self.invalid_dates = 0;
     }

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use skidway_core::Millis;
+use skidway_core::{Batch, Millis, SortKey};
 use skidway_envelope::{Change, Encoder, RecordKey, Records, Row, Stamp};
 use skidway_mysql::{Chunk, Read, Selection};
 
@@ -30,7 +30,7 @@ impl ChunkBuilder {
     pub fn new(
         form: Arc<Form>,
         encoder: Encoder,
-        sort_key: skidway_core::SortKey,
+        sort_key: SortKey,
         max_bytes: usize,
         now: Millis,
     ) -> Self {
@@ -48,6 +48,14 @@ impl ChunkBuilder {
         }
     }
 
+    /// Builds in an earlier chunk's memory. The allocator would keep that, and hand out more.
+    pub fn reusing(mut self, mut spent: Batch) -> Self {
+        spent.clear();
+        spent.shrink_to(self.room());
+        self.records.batch = spent;
+        self
+    }
+
     /// Gives the read its keys as MySQL has them. False if one was written under another key
     /// schema, or is masked, and so cannot be read.
     pub fn prepare(&mut self, read: &mut Read) -> bool {
@@ -62,7 +70,7 @@ impl ChunkBuilder {
         self.rows_read += 1;
         if self.rows_read == ROWS_OF_A_LARGE_CHUNK {
             // Doubling would copy it again and again, and leave blocks of every size behind.
-            self.records.batch.grow_to(self.max_bytes.min(MOST_RESERVED_BYTES) + LAST_ROW_BYTES);
+            self.records.batch.grow_to(self.room());
         }
         let shaped = self.form.shape_row(row, &mut self.shaped);
         shaped.into_iter().for_each(|row| self.encoder.copied(row, &self.stamp, &mut self.records));
@@ -104,6 +112,10 @@ impl ChunkBuilder {
             }
         }
         Outcome::Read { records: self.records, chunk, rows_read: self.rows_read }
+    }
+
+    fn room(&self) -> usize {
+        self.max_bytes.min(MOST_RESERVED_BYTES) + LAST_ROW_BYTES
     }
 
     pub(crate) fn is_full(&self) -> bool {

@@ -64,7 +64,7 @@ impl Outbox {
     pub fn push(&mut self, id: LaneId, batch: &mut Batch) {
         let lane = &mut self.lanes[id];
         let fits = |last: &Batch| last.byte_size() + batch.byte_size() <= GATHERED_BYTES;
-        // A barrier that has been cut since the last records leaves the lane untouched.
+        // Only `insert` tells the next barrier of a lane, so an untouched one must go through it.
         match (lane.held.back_mut(), self.ready.back_mut()) {
             (Some(Held::Records(last)), _) if lane.touched && fits(last) => {
                 self.held_bytes += batch.byte_size();

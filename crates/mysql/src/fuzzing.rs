@@ -54,6 +54,7 @@ pub fn transcode(input: &[u8]) -> usize {
         Err(Untranscodable::PartialImage) => transcoder.salvage(&rows, |change, _| check(change)),
         other => other,
     };
+    assert_same_by_key(&mut transcoder, &rows, &layout);
     assert!(if outcome.is_ok() { images == counted } else { images <= counted });
     changes
 }
@@ -93,6 +94,22 @@ pub fn ddl(input: &[u8]) -> usize {
         }
     }
     effects.len()
+}
+
+/// Passing over an old row's values must change nothing that goes into a record.
+pub(crate) fn assert_same_by_key(transcoder: &mut Transcoder, rows: &Rows<'_>, layout: &Layout) {
+    let recorded = |change: Change<'_>| match change {
+        Change::Insert(row) | Change::Delete(row) => (None, row.clone()),
+        Change::Update { before, after } => {
+            let has_moved = layout.key.iter().any(|&it| before.field(it) != after.field(it));
+            ((has_moved || layout.key.is_empty()).then(|| before.clone()), after.clone())
+        }
+    };
+    let (mut whole, mut by_key) = (Vec::new(), Vec::new());
+    if transcoder.transcode(rows, |change| whole.push(recorded(change))).is_ok() {
+        let outcome = transcoder.transcode_by_key(rows, |change| by_key.push(recorded(change)));
+        assert!(outcome.is_ok() && by_key == whole);
+    }
 }
 
 fn assert_valid(row: &Row, layout: &Layout) {

@@ -11,7 +11,7 @@ use skidway_core::{Fault, Record};
 
 const BLOCK_BYTES: usize = 1 << 20;
 const FILE_BYTES: u64 = 256 << 20;
-/// zstd's fast levels save half of the time, and still make envelopes a quarter of their size.
+/// One of zstd's fast levels: envelopes are so alike that they shrink well at any.
 const SPILL_LEVEL: i32 = -3;
 const ABSENT: u32 = u32::MAX;
 

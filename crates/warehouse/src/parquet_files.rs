@@ -116,6 +116,7 @@ impl ColumnBuffer {
         self.levels.clear();
         self.ints.clear();
         self.floats.clear();
+        self.texts.clear();
         self.text_lengths.clear();
     }
 }

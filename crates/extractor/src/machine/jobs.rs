@@ -363,7 +363,8 @@ impl Extractor {
             return self.actions.push_back(Action::Estimate(name.clone(), None));
         };
         let left = table.estimated_rows.checked_sub(table.copied_rows);
-        let rate = (table.copied_rows - rows_then) as f64 / self.now.saturating_sub(since) as f64;
+        let rate = table.copied_rows.saturating_sub(rows_then) as f64
+            / self.now.saturating_sub(since) as f64;
         reads.seconds_left = left
             .filter(|_| rate.is_normal())
             .map(|rows| (rows as f64 / rate / 1000.0).ceil() as u64);

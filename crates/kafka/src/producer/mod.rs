@@ -152,13 +152,13 @@ impl Producer {
             Some(partition) => partition,
             None => partitions.entry(address.to_owned()).or_insert(self.open(address)?),
         };
-        let has_room = |window: &mut Window, waited| {
+        let find_room = |window: &mut Window, waited| {
             if waited > PATIENCE {
                 window.stall(lane);
             }
             window.has_room(lane, self.budget)
         };
-        self.wait_until(has_room)?.window.add(lane, unsent_bytes);
+        self.wait_until(find_room)?.window.add(lane, unsent_bytes);
         let time = now();
         for (key, value) in records {
             if let Err(code) = partition.produce((key, value), time, lane) {

@@ -2,7 +2,7 @@
 //! so, and the next record then gets memory that is still in that core's cache.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, TryLockError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -39,7 +39,10 @@ impl<C: ProducerContext + 'static> Polled<C> {
 }
 
 fn poll(producer: &BaseProducer<impl ProducerContext>, turn: &Mutex<()>) {
-    let Ok(_turn) = turn.try_lock() else { return };
+    let turn = turn.try_lock();
+    if matches!(turn, Err(TryLockError::WouldBlock)) {
+        return;
+    }
     // rdkafka does not say whether it found an event, but the count includes those that wait.
     // With a timeout, it would spin for the last millisecond.
     let mut before = i32::MAX;

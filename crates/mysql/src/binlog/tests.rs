@@ -125,7 +125,9 @@ impl Transcript {
             return Ok(());
         };
         let layout = model.layout();
-        let outcome = Transcoder::new(model.clone(), Arc::default()).transcode(rows, |change| {
+        let mut transcoder = Transcoder::new(model.clone(), Arc::default());
+        fuzzing::assert_same_by_key(&mut transcoder, rows, &layout);
+        let outcome = transcoder.transcode(rows, |change| {
             self.text += &match change {
                 Change::Insert(row) => format!("  + {}\n", show(row, &layout)),
                 Change::Delete(row) => format!("  - {}\n", show(row, &layout)),

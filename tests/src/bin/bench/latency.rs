@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use skidway_tests::pipeline::Pipeline;
+use skidway_tests::wait::PATIENCE;
 
 use crate::Bench;
 use crate::measure::probe;
@@ -62,8 +63,9 @@ fn write(bench: &Bench) -> Result<Vec<Instant>> {
 
 /// When a query first showed each row.
 fn first_seen(pipeline: &Pipeline) -> Result<Vec<Instant>> {
-    let mut seen = Vec::new();
+    let (mut seen, started) = (Vec::new(), Instant::now());
     while seen.len() < TRANSACTIONS as usize {
+        ensure!(started.elapsed() < PATIENCE, "only {} rows have come", seen.len());
         thread::sleep(QUERY_INTERVAL);
         let rows = pipeline.wait_until("the file can be read", || newest_row(pipeline))?;
         seen.resize(rows, Instant::now());

@@ -39,7 +39,7 @@ const SMALL: Load = Load {
     records: 200_000,
     keys: 200_000,
 };
-pub const BACKFILL: Load =
+const BACKFILL: Load =
     Load { title: "backfill", key: "backfill", procedure: None, records: 550_000, keys: 550_000 };
 
 /// One load with one codec.

@@ -8,35 +8,41 @@ use skidway_tests::mysql::literal;
 use skidway_tests::pipeline::Pipeline;
 
 use crate::measure::{measure, spread};
-use crate::race::{BACKFILL, BULK};
+use crate::race::BULK;
 use crate::{Bench, ROUNDS};
 
 const COLUMNS: &str = "id, customer_id, order_no, status, total, qty, weight, currency, email, note, \
                        created_at, updated_at, _skidway_seq, _skidway_shape, _skidway_loaded_at";
+const CENSUS: &str =
+    "SELECT count(*) || ' rows, ' || count_if(status = 'shipped') || ' updated' FROM";
+const EXPECTED: &str = "550000 rows, 300000 updated";
 
 pub fn run(bench: &Bench) -> Result<()> {
     bench.mysql.session()?.execute("TRUNCATE shop.orders")?;
     let pipelines = (0..ROUNDS).map(|round| bench.pipeline(&format!("sink{round}"), |_| {}));
     let pipelines = pipelines.collect::<Result<Vec<_>>>()?;
+    let roomy = (0..ROUNDS).map(|round| {
+        bench.pipeline(&format!("roomy{round}"), |it| it.account_lines.push("memory: 4GiB".into()))
+    });
+    let roomy = roomy.collect::<Result<Vec<_>>>()?;
     let log = bench.pipeline("log", |settings| settings.mode = Some("append"))?;
-    let all = || pipelines.iter().chain([&log]);
+    let all = || pipelines.iter().chain(&roomy).chain([&log]);
     all().try_for_each(|pipeline| pipeline.catch_up("run").map(drop))?;
     bench.mysql.session()?.execute("CALL shop.bulk()")?;
     all().try_for_each(|pipeline| pipeline.catch_up("extract").map(drop))?;
 
-    let rounds = measure(&pipelines, ("sink", BULK.records), |pipeline| {
-        let rows: u64 = pipeline.warehouse()?.value("SELECT count(*) FROM shop.orders")?;
-        ensure!(rows == BACKFILL.records, "the warehouse has {rows} rows");
-        Ok(())
-    })?;
-    rounds.print("sink, bulk into DuckDB");
     log.catch_up("sink")?;
     let [low, own, high] = spread(merge_from_parquet(&log)?.into_iter());
-    let seconds = BULK.records as f64 / rounds.rows_a_second()[1];
-    println!(
-        "DuckDB's own MERGE: {own:.2} s ({low:.2} to {high:.2}); the sink takes {:.1} times that",
-        seconds / own
-    );
+    println!("DuckDB's own MERGE: {own:.2} s ({low:.2} to {high:.2})");
+    for (pipelines, title) in [(&pipelines, "DuckDB"), (&roomy, "DuckDB with 4 GiB")] {
+        let rounds = measure(pipelines, ("sink", BULK.records), |pipeline| {
+            let found: String = pipeline.warehouse()?.value(&format!("{CENSUS} shop.orders"))?;
+            ensure!(found == EXPECTED, "the warehouse has {found}");
+            Ok(())
+        })?;
+        let times = BULK.records as f64 / rounds.rows_a_second()[1] / own;
+        rounds.print(&format!("sink, bulk into {title}: {times:.1} times that"));
+    }
     Ok(())
 }
 
@@ -66,8 +72,8 @@ fn merge_from_parquet(log: &Pipeline) -> Result<Vec<f64>> {
         let started = Instant::now();
         duckdb.execute_batch(&merge)?;
         let seconds = started.elapsed().as_secs_f64();
-        let rows: u64 = duckdb.query_row("SELECT count(*) FROM orders", [], |row| row.get(0))?;
-        ensure!(rows == BACKFILL.records, "DuckDB's own MERGE left {rows} rows");
+        let found: String = duckdb.query_row(&format!("{CENSUS} orders"), [], |row| row.get(0))?;
+        ensure!(found == EXPECTED, "DuckDB's own MERGE left {found}");
         Ok(seconds)
     };
     (0..ROUNDS).map(round).collect()

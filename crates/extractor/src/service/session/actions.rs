@@ -1,22 +1,27 @@
 //! Does what the machine wants done.
 
 use skidway_core::control::Control;
-use skidway_core::{Class, Fault, Placement, now};
+use skidway_core::{Batch, Class, Fault, Placement, now};
 use skidway_envelope::{DeadLetter, Reject};
 
 use super::{Done, Session};
 use crate::{Action, ChunkBuilder, Job, Outcome, Work};
 
+/// A batch above this is a chunk, whose memory is worth keeping for the next.
+const CHUNK_BYTES: usize = 256 << 10;
+
 impl Session<'_> {
     pub(super) async fn perform(&mut self) -> Result<(), Fault> {
+        let (mut jobs, mut spent) = (Vec::new(), Vec::new());
         while let Some(action) = self.machine.next_action() {
             match action {
                 Action::Send { lane, topic, batch } => {
                     self.producer
                         .send(&topic, lane, &batch)
                         .map_err(|fault| self.quarantine(self.machine.placement(lane), fault))?;
+                    spent.extend((batch.byte_size() > CHUNK_BYTES).then_some(batch));
                 }
-                Action::Run(job) => self.spawn(job).await?,
+                Action::Run(job) => jobs.push(job),
                 Action::List => {
                     self.machine.listed(self.mysql.list_tables().await?);
                     self.retention = self.mysql.binlog_retention().await?;
@@ -73,10 +78,19 @@ impl Session<'_> {
                 }
             }
         }
+        // Last, so that no more chunks are in memory than may be read at once.
+        for job in jobs {
+            let is_read = matches!(job.work, Work::Read { .. });
+            self.spawn(job, spent.pop_if(|_| is_read).unwrap_or_default()).await?;
+        }
         Ok(())
     }
 
-    async fn spawn(&mut self, Job { id, table, form, work }: Job) -> Result<(), Fault> {
+    async fn spawn(
+        &mut self,
+        Job { id, table, form, work }: Job,
+        spent: Batch,
+    ) -> Result<(), Fault> {
         let encoder = match self.codecs.encoder(&table, &form, &self.machine, &mut self.link).await
         {
             Ok(encoder) => Ok(encoder),
@@ -90,7 +104,8 @@ impl Session<'_> {
                     key.await.map(Outcome::Split)
                 }
                 Work::Read { mut read, stamp, max_bytes } => {
-                    let mut builder = ChunkBuilder::new(form, encoder?, stamp, max_bytes, now());
+                    let mut builder =
+                        ChunkBuilder::new(form, encoder?, stamp, max_bytes, now()).reusing(spent);
                     if !builder.prepare(&mut read) {
                         return Ok(Outcome::NeedsCopy);
                     }

@@ -64,7 +64,6 @@ pub(in crate::service) async fn run(
             repair_rows_per_second: settings.backfill.repair_rows_per_second,
             parallel: settings.backfill.parallel,
             approve_above_rows: settings.backfill.approve_above_rows,
-            // As many again may have been read, and wait for the producer.
             chunk_memory: settings.memory / 4,
             queue_memory: settings.memory / 4,
         },
