@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use skidway_config::Config;
+use skidway_mysql::Source;
 use skidway_tests::certificates::Authority;
 use skidway_tests::proxy::Proxy;
 use skidway_tests::{iam_login, mysql};
@@ -14,6 +16,7 @@ use crate::workload;
 pub fn register(suite: &mut Suite) {
     add!(suite, Servers::OwnMysql(&[]), [each_ssl_mode_checks_what_mysqls_own_does]);
     add!(suite, Servers::OwnMysql(&[]), [a_password_file_that_is_being_replaced_is_waited_for]);
+    add!(suite, Servers::OwnMysql(&[]), [the_binlogs_own_connection_logs_in_as_the_others_do]);
     add!(suite, Servers::Shared, [an_iam_token_is_sent_inside_tls]);
 }
 
@@ -88,6 +91,41 @@ fn a_password_file_that_is_being_replaced_is_waited_for(scenario: &mut Scenario)
     fs::rename(whole, file)?;
     workload::change_items(scenario, 1)?;
     scenario.finish(&[&service])
+}
+
+/// From inside, as a service has always just logged in on another connection, which leaves the
+/// password in the server's cache and has already refused a wrong certificate.
+fn the_binlogs_own_connection_logs_in_as_the_others_do(scenario: &mut Scenario) -> Result<()> {
+    let (directory, runtime) = (scenario.directory.clone(), tokio::runtime::Runtime::new()?);
+    fs::create_dir(directory.join("other"))?;
+    let server = Authority::new(&directory)?.issue("server", "server")?;
+    let impostor = Authority::new(&directory.join("other"))?.issue("server", "server")?;
+    let serve = |scenario: &Scenario, file: &std::path::Path| {
+        let (ca, file) = (file.with_file_name("ca.crt"), file.display());
+        scenario.sql(&format!(
+            "SET GLOBAL ssl_ca = '{}', GLOBAL ssl_cert = '{file}', GLOBAL ssl_key = '{file}';
+             ALTER INSTANCE RELOAD TLS",
+            ca.display()
+        ))
+    };
+    const TRUST: &str = "tls: { ca_file: ca.crt }";
+    for (keys, then_serves, refusal) in [
+        ("ssl_mode: DISABLED", &server, None),
+        ("ssl_mode: REQUIRED", &impostor, None),
+        (TRUST, &server, None),
+        (TRUST, &impostor, Some("mysql_tls")),
+    ] {
+        serve(scenario, &server)?;
+        scenario.configure(|settings| settings.mysql_keys = keys.into())?;
+        let config = Config::load(&scenario.config_path()).map_err(|it| anyhow!("{it:?}"))?;
+        let source = Source::new(&config.sources["main"].mysql);
+        let head = runtime.block_on(source.head())?;
+        serve(scenario, then_serves)?;
+        scenario.sql("FLUSH PRIVILEGES")?;
+        let opened = runtime.block_on(source.stream(&head.bookmark));
+        assert_eq!(opened.err().map(|fault| fault.code), refusal, "{keys}");
+    }
+    Ok(())
 }
 
 fn an_iam_token_is_sent_inside_tls(scenario: &mut Scenario) -> Result<()> {

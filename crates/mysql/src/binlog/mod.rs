@@ -1,13 +1,14 @@
 //! The binlog's events, and how they group into transactions. No I/O.
 
 pub(crate) mod column_type;
+pub(crate) mod framer;
 mod gtid;
 mod gtid_set;
 pub(crate) mod mariadb;
 mod query;
 pub(crate) mod raw;
 pub(crate) mod rows;
-#[cfg(all(test, feature = "server"))]
+#[cfg(test)]
 mod samples;
 pub(crate) mod table_map;
 #[cfg(test)]

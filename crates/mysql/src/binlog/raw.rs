@@ -1,7 +1,5 @@
 //! An event's header, and the numbers of its types and flags.
 
-use crate::wire::Damage;
-
 pub const QUERY: u8 = 2;
 pub const ROTATE: u8 = 4;
 pub const FORMAT_DESCRIPTION: u8 = 15;
@@ -38,7 +36,6 @@ pub(crate) struct Raw<'a> {
     pub end: u32,
     pub flags: u16,
     pub body: &'a [u8],
-    pub checksum: Option<u32>,
     /// Whether it came out of a compressed transaction, and so has no place in the file.
     pub unpacked: bool,
 }
@@ -51,23 +48,5 @@ impl Raw<'_> {
             && !HEARTBEATS.contains(&self.event_type)
             && self.event_type != START_ENCRYPTION
             && (self.event_type != FORMAT_DESCRIPTION || self.end != 0)
-    }
-
-    pub fn verify(&self) -> Result<(), Damage> {
-        let Some(expected) = self.checksum else {
-            return Ok(());
-        };
-        let mut header = [0; 19];
-        header[..4].copy_from_slice(&self.timestamp.to_le_bytes());
-        header[4] = self.event_type;
-        header[5..9].copy_from_slice(&self.server_id.to_le_bytes());
-        header[9..13].copy_from_slice(&self.size.to_le_bytes());
-        header[13..17].copy_from_slice(&self.end.to_le_bytes());
-        header[17..].copy_from_slice(&self.flags.to_le_bytes());
-        let mut crc = crc32fast::Hasher::new();
-        crc.update(&header);
-        crc.update(self.body);
-        let intact = crc.finalize() == expected;
-        intact.then_some(()).ok_or(Damage("its checksum is wrong"))
     }
 }

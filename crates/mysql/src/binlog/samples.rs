@@ -6,20 +6,17 @@ use std::process::Command;
 use std::sync::Arc;
 use std::{env, fs};
 
-use mysql_common::binlog::EventStreamReader;
-use mysql_common::binlog::consts::BinlogVersion;
-use mysql_common::binlog::events::{Event as Framed, TransactionPayloadEvent};
 use skidway_core::Position;
 use skidway_envelope::{Change, Row, Value};
 
-use super::raw::{PAYLOAD, ROTATE};
+use super::framer::{Framer, Unpacker};
+use super::raw::{PAYLOAD, ROTATE, Raw};
 use super::table_map::TableMap;
 use super::tracker::{FILE_START, Stop, Tracker};
 use super::{Bookmark, Event, LogIdentity, Rows};
 use crate::fuzzing::model_like;
 use crate::model::DataType;
 use crate::server::Server;
-use crate::source::framing::raw;
 use crate::value::decimal::Unscaled;
 use crate::value::temporal::Span;
 use crate::{TableModel, Transcoder, Untranscodable};
@@ -100,40 +97,37 @@ fn parse(printed: &str) -> Vec<Shown> {
     changes
 }
 
-/// As the driver frames them in a stream.
-fn frames(file: &[u8]) -> Vec<Framed> {
-    let (mut reader, mut rest) = (EventStreamReader::new(BinlogVersion::Version4), &file[4..]);
-    let mut events = Vec::new();
-    while let Some(event) = reader.read(&mut rest).unwrap() {
-        let payload = match event.header().event_type_raw() {
-            ROTATE => break,
-            PAYLOAD => {
-                event.read_event::<TransactionPayloadEvent<'_>>().unwrap().danger_decompress()
-            }
-            _ => Vec::new(),
-        };
-        let mut inner = &payload[..];
-        events.push(event);
-        events.extend(std::iter::from_fn(|| reader.read_decompressed(&mut inner).unwrap()));
-    }
-    events
-}
-
 fn decode(file: &[u8]) -> (Vec<Decoded>, Option<Stop>) {
     let position = Position { file: 1, offset: FILE_START };
     let mut tracker = Tracker::new(&Bookmark { position, log: LogIdentity::default() }, false);
-    let mut changes = Vec::new();
-    for event in frames(file) {
-        if let Err(stop) = tracker.accept(&raw(&event).unwrap()) {
-            return (changes, Some(stop));
-        }
-        while let Some(found) = tracker.take(event.data()) {
+    let (mut framer, mut rest, mut changes) = (Framer::default(), &file[4..], Vec::new());
+    let mut accept = |event: &Raw<'_>| -> Result<(), Stop> {
+        tracker.accept(event)?;
+        while let Some(found) = tracker.take(event.body) {
             if let Event::Rows(rows) = found {
                 transcode(&rows, &mut changes);
             }
         }
-    }
-    (changes, None)
+        Ok(())
+    };
+    let mut read = || -> Result<(), Stop> {
+        while !rest.is_empty()
+            && let event = framer.frame(rest)?
+            && event.event_type != ROTATE
+        {
+            rest = &rest[event.size as usize..];
+            accept(&event)?;
+            if event.event_type == PAYLOAD {
+                let mut unpacker = Unpacker::new(event.body)?;
+                while unpacker.advance()? {
+                    accept(&unpacker.event()?)?;
+                }
+            }
+        }
+        Ok(())
+    };
+    let stop = read().err();
+    (changes, stop)
 }
 
 fn transcode(rows: &Rows<'_>, changes: &mut Vec<Decoded>) {

@@ -7,36 +7,21 @@ use std::sync::Arc;
 use skidway_core::{Kind, Layout, TableName};
 use skidway_envelope::{Change, Row, Value};
 
+use super::framer::Framer;
 use super::raw::{FORMAT_DESCRIPTION, Raw};
 use super::tracker::{Stop, Tracker};
 use super::*;
 use crate::value::decimal::Unscaled;
 use crate::value::temporal::{Civil, Span};
-use crate::wire::{Damage, Reader};
 use crate::{Effect, TableModel, Transcoder, fuzzing};
 
 const RECORDED: &[u8] = include_bytes!("../../fixtures/recorded.binlog");
 
-/// Frames a file's events as the driver does.
+/// A file's events, up to the first that is damaged.
 fn frames(file: &[u8]) -> Vec<Raw<'_>> {
-    fn frame<'a>(reader: &mut Reader<'a>) -> Result<Raw<'a>, Damage> {
-        let (timestamp, event_type) = (reader.little(4)? as u32, reader.byte()?);
-        let [server_id, size, end] =
-            [reader.little(4)?, reader.little(4)?, reader.little(4)?].map(|n| n as u32);
-        Ok(Raw {
-            timestamp,
-            event_type,
-            server_id,
-            size,
-            end,
-            flags: reader.little(2)? as u16,
-            body: reader.take((size as usize).wrapping_sub(23))?,
-            checksum: Some(reader.little(4)? as u32),
-            unpacked: false,
-        })
-    }
-    let mut reader = Reader(file.get(4..).unwrap_or_default());
-    std::iter::from_fn(|| frame(&mut reader).ok()).collect()
+    let (mut framer, mut rest) = (Framer::default(), &file[4..]);
+    let next = || framer.frame(rest).ok().inspect(|event| rest = &rest[event.size as usize..]);
+    std::iter::from_fn(next).collect()
 }
 
 fn tracker(offset: u64, created: Option<u32>) -> Tracker {
@@ -169,7 +154,7 @@ fn damage_that_no_checksum_catches_never_panics() {
         let mut events = frames(RECORDED);
         let victim = rng.usize(..events.len());
         let body = fuzzing::mutate(events[victim].body, &mut rng);
-        (events[victim].body, events[victim].checksum) = (&body, None);
+        events[victim].body = &body;
         if rng.u8(..4) == 0 {
             events[victim].event_type = if rng.bool() { rng.u8(..45) } else { rng.u8(160..172) };
         }
@@ -222,7 +207,6 @@ impl Feed {
             body,
             size,
             end: self.offset as u32,
-            checksum: None,
             unpacked: size == 0,
             flags: 0,
             ..frames(RECORDED)[1]
@@ -279,7 +263,7 @@ fn mariadb_may_withhold_events_and_their_ends() {
     let (mut feed, first) = (Feed::new(4), frames(RECORDED)[0]);
     feed.send(FORMAT_DESCRIPTION, b"\x04\x0011.4.2-MariaDB\0", 10).unwrap();
     feed.send(162, &[0; 19], 10).unwrap();
-    let unplaced = Raw { event_type: 160, size: 10, end: 0, checksum: None, flags: 0, ..first };
+    let unplaced = Raw { event_type: 160, size: 10, end: 0, flags: 0, ..first };
     feed.tracker.accept(&unplaced).unwrap();
     feed.offset += 10 + (2 << 30);
     assert_eq!(feed.send(16, &[], 10).unwrap()[0].next.offset, 44 + (2 << 30));

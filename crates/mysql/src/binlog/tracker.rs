@@ -1,4 +1,4 @@
-//! Follows raw events: checks them, counts positions, and finds where transactions end.
+//! Follows raw events: counts positions, and finds where transactions end.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -166,11 +166,10 @@ impl Tracker {
     }
 
     pub fn accept(&mut self, event: &Raw<'_>) -> Result<(), Stop> {
-        // A dump opens by naming the file that was asked for, and has no checksum to show for that.
+        // A dump opens by naming the file that was asked for, in a form that differs between servers.
         if std::mem::take(&mut self.fresh) && event.flags & ARTIFICIAL != 0 {
             return Ok(());
         }
-        event.verify()?;
         let compressed = self.transaction.as_ref().is_some_and(|open| open.compressed);
         if compressed != event.unpacked {
             return Err(Damage("a compressed transaction does not end with its commit").into());

@@ -32,6 +32,7 @@ pub(super) enum Error {
     Driver(mysql_async::Error),
     TimedOut,
     Misfit,
+    Damaged(Damage),
     /// The server's answer lacks what every MySQL gives.
     Unexpected,
     Fault(Fault),
@@ -40,6 +41,24 @@ pub(super) enum Error {
 impl From<mysql_async::Error> for Error {
     fn from(error: mysql_async::Error) -> Self {
         Self::Driver(error)
+    }
+}
+
+impl From<mysql_async::DriverError> for Error {
+    fn from(error: mysql_async::DriverError) -> Self {
+        Self::Driver(error.into())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Driver(error.into())
+    }
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Self::Damaged(damage)
     }
 }
 
@@ -77,7 +96,7 @@ impl Error {
                 "Check the server's load and the network. Skidway keeps trying.",
             ),
             Self::Misfit => changed(table),
-            Self::Driver(_) | Self::Unexpected => unexpected(address),
+            Self::Driver(_) | Self::Damaged(_) | Self::Unexpected => unexpected(address),
         }
     }
 }

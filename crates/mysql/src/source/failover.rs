@@ -2,22 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
-use mysql_async::binlog::events::Event as Framed;
-use mysql_async::{BinlogStream, BinlogStreamRequest, Conn, GnoInterval, Sid};
+use mysql_async::Conn;
+use mysql_common::packets::binlog_request::BinlogRequest;
+use mysql_common::packets::{BinlogDumpFlags, GnoInterval, Sid};
 use skidway_core::{Fault, Position};
 use tokio::time::sleep;
 
+use super::dump::{Dump, any_server_id};
 use super::error::{CANNOT_DUMP, Error, Result};
-use super::framing::raw;
+use super::pool::Pool;
 use super::query::{self, Record};
-use super::stream::{any_server_id, prepare_dump};
 use super::{Head, QUERY_DEADLINE, SCAN_DEADLINE, Source, head};
 use crate::binlog::mariadb::Group;
 use crate::binlog::raw::{GTID, MARIADB_GTID, ROTATE, TAGGED_GTID};
 use crate::binlog::tracker::FILE_START;
 use crate::binlog::{Author, split_file_name};
-use crate::{Bookmark, GtidSet};
+use crate::{Bookmark, Gtid, GtidSet};
 
 /// What a transaction or a file starts or ends with.
 const BETWEEN_TRANSACTIONS: [&str; 7] = [
@@ -58,8 +58,8 @@ impl Source {
         self.call(SCAN_DEADLINE, None, async {
             let conn = self.0.pool.connect().await?;
             let found = match query::server(&conn).is_mariadb {
-                true => search_mariadb(conn, seen).await,
-                false => ask_mysql(conn, seen).await.map(Some),
+                true => search_mariadb(&self.0.pool, conn, seen).await,
+                false => ask_mysql(&self.0.pool, conn, seen).await.map(Some),
             };
             found.or_else(|error| if error.is_any(&[CANNOT_DUMP]) { Ok(None) } else { Err(error) })
         })
@@ -101,37 +101,33 @@ impl Source {
 }
 
 /// The server skips those that have been seen. If that is all, the place is its head.
-async fn ask_mysql(mut conn: Conn, seen: &GtidSet) -> Result<Bookmark> {
+async fn ask_mysql(pool: &Pool, mut conn: Conn, seen: &GtidSet) -> Result<Bookmark> {
     let head = head::read(&mut conn).await?.bookmark;
-    let id = any_server_id();
-    let request = BinlogStreamRequest::new(id)
-        .with_gtid()
-        .with_gtid_set(sids(seen).ok_or(Error::Unexpected)?);
-    let first = Starts::open(conn, id, request).await?.next().await?;
+    let sids = sids(seen).ok_or(Error::Unexpected)?;
+    let request = BinlogRequest::new(any_server_id()).with_use_gtid(true).with_sids(sids);
+    let first = Starts::open(pool, request).await?.next().await?;
     Ok(Bookmark { position: first.map_or(head.position, |(position, _)| position), ..head })
 }
 
 /// MariaDB itself would skip a replica's own transactions too, if they precede those seen. And a
 /// GTID there does not prove that earlier ones were logged, so each author's last must be met.
-async fn search_mariadb(mut conn: Conn, seen: &GtidSet) -> Result<Option<Bookmark>> {
+async fn search_mariadb(pool: &Pool, mut conn: Conn, seen: &GtidSet) -> Result<Option<Bookmark>> {
     let Head { bookmark: head, gtids, .. } = head::read(&mut conn).await?;
     let ends = seen.expected_of(&gtids.unwrap_or_default());
     let start = last_file_after_only(&mut conn, seen).await?;
     let Some((file, mut met)) = start.filter(|_| ends != GtidSet::default()) else {
         return Ok(None);
     };
-    let id = any_server_id();
-    let request = BinlogStreamRequest::new(id).with_filename(file.as_bytes()).with_pos(FILE_START);
-    let mut starts = Starts::open(conn, id, request).await?;
-    // The first event names that file, with a checksum that the driver takes for more of the name.
-    starts.stream.next().await.transpose()?;
+    let request = BinlogRequest::new(any_server_id()).with_filename(file.as_bytes());
+    let mut starts = Starts::open(pool, request.with_pos(FILE_START)).await?;
+    // The first event names that file, with a checksum that would pass for more of the name.
+    starts.dump.next().await?;
     starts.file = split_file_name(&file).map(|(_, number)| number);
     let mut unseen = None;
     while !(unseen.is_some() && met.contains(&ends))
-        && let Some((position, event)) = starts.next().await?
+        && let Some((position, gtid)) = starts.next().await?
     {
-        let group = raw(&event).and_then(|event| Group::parse(&event));
-        match group.map_err(|_| Error::Unexpected)?.gtid {
+        match gtid.ok_or(Error::Unexpected)? {
             gtid if seen.has(&gtid) => met.insert(&gtid),
             _ => unseen = unseen.or(Some(position)),
         }
@@ -164,32 +160,30 @@ async fn list_events(conn: &mut Conn, file: &str, from: u64, count: u8) -> Resul
 
 /// The events that start transactions, as far as the log goes now.
 struct Starts {
-    stream: BinlogStream,
+    dump: Dump,
     file: Option<u64>,
 }
 
 impl Starts {
-    async fn open(
-        mut conn: Conn,
-        server_id: u32,
-        request: BinlogStreamRequest<'_>,
-    ) -> Result<Self> {
-        prepare_dump(&mut conn, server_id).await?;
-        Ok(Self { stream: conn.get_binlog_stream(request.with_non_blocking()).await?, file: None })
+    async fn open(pool: &Pool, request: BinlogRequest<'_>) -> Result<Self> {
+        let mut dump = Dump::connect(pool).await?;
+        dump.request(&request.with_flags(BinlogDumpFlags::BINLOG_DUMP_NON_BLOCK)).await?;
+        Ok(Self { dump, file: None })
     }
 
-    async fn next(&mut self) -> Result<Option<(Position, Framed)>> {
-        while let Some(event) = self.stream.next().await.transpose()? {
-            let header = event.header();
-            match header.event_type_raw() {
+    /// Its place, and on MariaDB its id.
+    async fn next(&mut self) -> Result<Option<(Position, Option<Gtid>)>> {
+        while let Some(event) = self.dump.next().await? {
+            match event.event_type {
                 ROTATE => {
-                    let name = event.data().get(8..).and_then(|name| str::from_utf8(name).ok());
+                    let name = event.body.get(8..).and_then(|name| str::from_utf8(name).ok());
                     self.file = name.and_then(split_file_name).map(|(_, number)| number);
                 }
                 GTID | TAGGED_GTID | MARIADB_GTID => {
-                    let offset = header.log_pos().wrapping_sub(header.event_size()).into();
+                    let offset = event.end.wrapping_sub(event.size).into();
                     let position = Position { file: self.file.ok_or(Error::Unexpected)?, offset };
-                    return Ok(Some((position, event)));
+                    let group = (event.event_type == MARIADB_GTID).then(|| Group::parse(&event));
+                    return Ok(Some((position, group.transpose()?.map(|group| group.gtid))));
                 }
                 _ => {}
             }

@@ -20,7 +20,7 @@ use skidway_identity::{Bearer, LoginError, rds};
 use super::locked;
 
 /// The protocol's limit. Without it the driver adopts the server's, which an event can exceed.
-const MAX_PACKET_BYTES: usize = 1 << 30;
+pub(super) const MAX_PACKET_BYTES: usize = 1 << 30;
 const TOKEN_MARGIN: Millis = 300_000;
 
 /// The authority's file, the certificate's and the key's.

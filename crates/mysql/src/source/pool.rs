@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, DriverError};
+use mysql_async::{Conn, DriverError, OptsBuilder};
 use skidway_config::{Mysql, SslMode};
 use tokio::time::timeout;
 
@@ -35,6 +35,9 @@ const SESSION: [&str; 2] = [
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];
 
+/// MariaDB has no uuid. Unlike SELECT, this lets `check` get as far as saying that a server is too old.
+pub(super) const SERVER_ID: &str = "SHOW GLOBAL VARIABLES WHERE Variable_name = /*M! 'server_id' OR Variable_name = */ 'server_uuid'";
+
 pub(super) struct Pool {
     pub config: Mysql,
     login: Login,
@@ -57,12 +60,21 @@ impl Pool {
     pub async fn connect(&self) -> Result<Conn> {
         let connected = timeout(CONNECT_DEADLINE, self.log_in()).await;
         let (conn, server) = connected.map_err(|_| Error::TimedOut)??;
+        self.expect_server(server).map(|()| conn)
+    }
+
+    pub async fn options(&self) -> Result<OptsBuilder> {
+        Ok(self.login.options(&self.config).await?.init(SESSION.to_vec()))
+    }
+
+    /// `server` is what a new connection has answered to [`SERVER_ID`].
+    pub fn expect_server(&self, server: String) -> Result<()> {
         let is_same = *locked(&self.server).get_or_insert_with(|| server.clone()) == server;
-        if is_same { Ok(conn) } else { Err(server_changed().into()) }
+        if is_same { Ok(()) } else { Err(server_changed().into()) }
     }
 
     async fn log_in(&self) -> Result<(Conn, String)> {
-        let options = self.login.options(&self.config).await?.init(SESSION.to_vec());
+        let options = self.options().await?;
         let mut conn = match Conn::new(options.clone()).await {
             Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer))
                 if self.config.ssl_mode() == SslMode::Preferred =>
@@ -71,9 +83,7 @@ impl Pool {
             }
             other => other?,
         };
-        // Unlike SELECT, this lets `check` get as far as saying that a server is too old.
-        let name = if query::server(&conn).is_mariadb { "server_id" } else { "server_uuid" };
-        let id = query::first(&mut conn, &format!("SHOW GLOBAL VARIABLES LIKE '{name}'")).await?;
+        let id = query::first(&mut conn, SERVER_ID).await?;
         Ok((conn, id.as_ref().and_then(|record| record.optional(1)).unwrap_or_default().to_owned()))
     }
 

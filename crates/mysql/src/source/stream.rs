@@ -1,20 +1,18 @@
-//! The binlog connection. The driver frames the events, and the tracker makes sense of them.
+//! The binlog stream: a dump brings the events, and the tracker makes sense of them.
 
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt};
-use mysql_async::binlog::events::Event as Framed;
-use mysql_async::prelude::Queryable;
-use mysql_async::{BinlogStream, BinlogStreamRequest, Conn, IoError};
+use mysql_async::Conn;
+use mysql_common::packets::binlog_request::BinlogRequest;
 use skidway_core::{Fault, Millis, Position};
 use tokio::time::{Instant, Sleep, sleep};
 
+use super::dump::{Dump, any_server_id};
 use super::error::{self, CANNOT_DUMP, Error, stopped};
-use super::framing::{catch_quietly, is_malformed, raw};
 use super::{QUERY_DEADLINE, Source, catalog, head, locked, query};
 use crate::binlog::raw::HEARTBEATS;
 use crate::binlog::tracker::{Stop, Tracker};
@@ -33,10 +31,10 @@ type Errand = Pin<Box<dyn Future<Output = Result<Option<Arc<Charsets>>, Fault>> 
 /// A stream of the binlog. After a fault it yields nothing more: open another.
 pub struct Binlog {
     source: Source,
-    stream: BinlogStream,
+    dump: Dump,
     tracker: Tracker,
-    /// The event that was read last, whose bytes `Rows` borrow.
-    current: Option<Framed>,
+    /// Of the event that was read last.
+    event_type: u8,
     deadline: Duration,
     timer: Pin<Box<Sleep>>,
     /// Whether the timer is running. It is set only when there is nothing to read.
@@ -65,8 +63,8 @@ impl Source {
     }
 
     async fn request_dump(&self, from: &Bookmark, server_id: u32) -> error::Result<Binlog> {
-        let mut conn = self.0.pool.connect().await?;
-        if let Some(why) = why_lost(&mut conn, from).await? {
+        let mut lease = self.0.pool.take().await?;
+        if let Some(why) = why_lost(lease.conn(), from).await? {
             return Err(stopped(
                 Stop::Lost(why),
                 &from.log.file_name(from.position.file),
@@ -74,22 +72,21 @@ impl Source {
             )
             .into());
         }
-        let tracker = Tracker::new(from, catalog::folds_names(&mut conn).await?);
-        prepare_dump(&mut conn, server_id).await?;
+        let tracker = Tracker::new(from, catalog::folds_names(lease.conn()).await?);
+        self.0.pool.give_back(lease);
         let (file, position) = tracker.position();
-        let request = BinlogStreamRequest::new(server_id)
-            .with_filename(file.as_bytes())
-            .with_pos(position.offset);
-        let stream = conn.get_binlog_stream(request).await.map_err(Error::from);
-        let stream = stream.map_err(|error| match error.is_any(&error::DENIED) {
+        let request =
+            BinlogRequest::new(server_id).with_filename(file.as_bytes()).with_pos(position.offset);
+        let mut dump = Dump::connect(&self.0.pool).await?;
+        dump.request(&request).await.map_err(|error| match error.is_any(&error::DENIED) {
             true => Error::Fault(super::preflight::may_not_replicate(&self.0.pool.config.user)),
             false => error,
         })?;
         Ok(Binlog {
             source: self.clone(),
-            stream,
+            dump,
             tracker,
-            current: None,
+            event_type: 0,
             deadline: FIRST_DEADLINE,
             timer: Box::pin(sleep(FIRST_DEADLINE)),
             waiting: false,
@@ -97,21 +94,6 @@ impl Source {
             failure: None,
         })
     }
-}
-
-/// Asks for a heartbeat each second, and for MariaDB's own events in place of stand-ins. While a
-/// replica has no uuid, MySQL 5.7 answers anyone's SHOW SLAVE HOSTS with a malformed packet.
-pub(super) async fn prepare_dump(conn: &mut Conn, server_id: u32) -> error::Result<()> {
-    let sql = format!(
-        "SET @source_heartbeat_period = 1000000000, @master_heartbeat_period = 1000000000, \
-         @mariadb_slave_capability = 4, @slave_uuid = '736b6964-7761-7900-0000-{server_id:012x}'"
-    );
-    Ok(conn.query_drop(sql).await?)
-}
-
-/// The server evicts any other replica with the same id. Low ones are those that people choose.
-pub(super) fn any_server_id() -> u32 {
-    fastrand::u32(1 << 24..)
 }
 
 /// Asked beforehand, because the server has one error code for every failure of a dump.
@@ -156,22 +138,17 @@ async fn notice_reset(
 impl Binlog {
     /// Waits until [`Binlog::event`] has one to give. Nothing is lost if it is cancelled.
     pub async fn ready(&mut self) -> Result<(), Fault> {
-        if let Some(fault) = &self.failure {
-            return Err(fault.clone());
-        }
-        let outcome = poll_fn(|context| self.poll_ready(context)).await;
-        outcome.inspect_err(|fault| self.failure = Some(fault.clone()))
+        poll_fn(|context| self.poll_ready(context)).await
     }
 
     /// Whether [`Binlog::ready`] has succeeded, with no wait.
     pub fn is_ready(&mut self) -> bool {
-        matches!(self.ready().now_or_never(), Some(Ok(())))
+        matches!(self.poll_ready(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(())))
     }
 
     /// Takes the event that [`Binlog::ready`] found. Panics if that has not just succeeded.
     pub fn event(&mut self) -> Event<'_> {
-        let body = self.current.as_ref().map_or(&[][..], Framed::data);
-        self.tracker.take(body).expect("ready() comes before each event()")
+        self.tracker.take(self.dump.body()).expect("ready() comes before each event()")
     }
 
     /// As of the last boundary. With that boundary's `next`, it makes a bookmark.
@@ -185,6 +162,13 @@ impl Binlog {
     }
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
+        if let Some(fault) = &self.failure {
+            return Poll::Ready(Err(fault.clone()));
+        }
+        self.poll_decoded(context).map_err(|fault| self.failure.insert(fault).clone())
+    }
+
+    fn poll_decoded(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
         if !self.tracker.has_event() {
             ready!(self.poll_event(context))?;
             self.errand = self.errand();
@@ -208,8 +192,7 @@ impl Binlog {
                 source.call(QUERY_DEADLINE, None, load).await.map(Some)
             }));
         }
-        let event_type = self.current.as_ref()?.header().event_type_raw();
-        HEARTBEATS.contains(&event_type).then(|| -> Errand {
+        HEARTBEATS.contains(&self.event_type).then(|| -> Errand {
             let (file, position) = self.tracker.position();
             Box::pin(notice_reset(self.source.clone(), file.to_owned(), position))
         })
@@ -217,23 +200,20 @@ impl Binlog {
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Fault>> {
         while !self.tracker.has_event() {
-            let framed = match catch_quietly(|| self.stream.poll_next_unpin(context)) {
-                Some(Poll::Ready(Some(Ok(framed)))) => framed,
-                Some(Poll::Ready(Some(Err(error)))) => return Poll::Ready(Err(self.failed(error))),
-                Some(Poll::Ready(None)) => {
+            let event = match self.dump.poll_next(context) {
+                Poll::Ready(Ok(Some(event))) => event,
+                Poll::Ready(Ok(None)) => {
                     let fault =
                         error::unreachable(&self.source.address(), &"it ended the binlog stream");
                     return Poll::Ready(Err(fault));
                 }
-                Some(Poll::Pending) => return self.poll_deadline(context).map(Err),
-                None => return Poll::Ready(Err(self.damaged("its length is wrong"))),
+                Poll::Ready(Err(error)) => return Poll::Ready(Err(self.failed(error))),
+                Poll::Pending => return self.poll_deadline(context).map(Err),
             };
-            self.waiting = false;
+            (self.waiting, self.event_type) = (false, event.event_type);
             let start = self.tracker.position().1.offset;
-            let accepted =
-                raw(&framed).map_err(Stop::from).and_then(|raw| self.tracker.accept(&raw));
+            let accepted = self.tracker.accept(&event);
             accepted.map_err(|stop| stopped(stop, self.tracker.position().0, start))?;
-            self.current = Some(framed);
         }
         Poll::Ready(Ok(()))
     }
@@ -252,9 +232,9 @@ impl Binlog {
         Poll::Ready(self.source.fault(Error::TimedOut, None))
     }
 
-    fn failed(&self, error: mysql_async::Error) -> Fault {
+    fn failed(&self, error: Error) -> Fault {
         match error {
-            mysql_async::Error::Server(error) if error.code == CANNOT_DUMP => {
+            Error::Driver(mysql_async::Error::Server(error)) if error.code == CANNOT_DUMP => {
                 let mentions = |word: &&str| error.message.contains(word);
                 if ["checksum", "crc", "bogus", "truncated", "corrupt", "too big"]
                     .iter()
@@ -272,10 +252,8 @@ impl Binlog {
                     "Skidway reconnects. If another replica has the same `server_id`, change it.",
                 )
             }
-            mysql_async::Error::Io(IoError::Io(error)) if is_malformed(&error) => {
-                self.damaged("it is malformed")
-            }
-            error => self.source.fault(error.into(), None),
+            Error::Damaged(Damage(how)) => self.damaged(how),
+            error => self.source.fault(error, None),
         }
     }
 
