@@ -10,6 +10,7 @@ use crate::workload::{self, ITEMS, change_items};
 
 pub fn register(suite: &mut Suite) {
     add!(suite, Servers::OwnMysql(&["--lower-case-table-names=1"]), [names_are_folded]);
+    add!(suite, Servers::OwnMysql(&["--binlog-checksum=NONE"]), [checksums_may_come_and_go]);
     add!(
         suite,
         Servers::Shared,
@@ -51,6 +52,19 @@ fn names_are_folded(scenario: &mut Scenario) -> Result<()> {
     ))?;
     scenario.catch_up_and_compare()?;
     assert_eq!((scenario.copied_records(ITEMS)?, scenario.copied_records("mixedcase")?), (10, 0));
+    Ok(())
+}
+
+fn checksums_may_come_and_go(scenario: &mut Scenario) -> Result<()> {
+    workload::create_items(scenario, 10)?;
+    scenario.catch_up_and_compare()?;
+    for (round, algorithm) in [(1, "CRC32"), (3, "NONE")] {
+        change_items(scenario, round)?;
+        scenario.sql(&format!("SET GLOBAL binlog_checksum = {algorithm}"))?;
+        change_items(scenario, round + 1)?;
+        scenario.catch_up_and_compare()?;
+    }
+    assert_eq!(scenario.copied_records(ITEMS)?, 10);
     Ok(())
 }
 

@@ -64,7 +64,7 @@ pub(in crate::service) async fn run(
             repair_rows_per_second: settings.backfill.repair_rows_per_second,
             parallel: settings.backfill.parallel,
             approve_above_rows: settings.backfill.approve_above_rows,
-            chunk_memory: settings.memory / 4,
+            chunk_memory: settings.memory / 8,
             queue_memory: settings.memory / 4,
         },
         restored,

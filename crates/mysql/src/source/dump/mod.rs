@@ -1,7 +1,7 @@
 //! A connection on which the server sends its binlog.
 //!
 //! It is not the driver's, which allocates four times and reads the clock for each event: on
-//! one-row transactions, that is a quarter of the extractor's time.
+//! one-row transactions, that is about a third of the extractor's time.
 
 mod handshake;
 mod link;
