@@ -13,7 +13,7 @@ use super::error::{Error, Result, server_changed};
 use super::login::Login;
 use super::{locked, query};
 
-const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+pub(super) const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 /// A connection that has been idle for longer is tested before use, and given as long to answer.
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
 const MAX_IDLE: usize = 16;

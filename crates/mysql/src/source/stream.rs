@@ -63,8 +63,10 @@ impl Source {
     }
 
     async fn request_dump(&self, from: &Bookmark, server_id: u32) -> error::Result<Binlog> {
-        let mut lease = self.0.pool.take().await?;
-        if let Some(why) = why_lost(lease.conn(), from).await? {
+        let mut dump = Dump::connect(&self.0.pool).await?;
+        // An older connection might lead to a server that the address has left.
+        let mut conn = self.0.pool.connect().await?;
+        if let Some(why) = why_lost(&mut conn, from).await? {
             return Err(stopped(
                 Stop::Lost(why),
                 &from.log.file_name(from.position.file),
@@ -72,12 +74,10 @@ impl Source {
             )
             .into());
         }
-        let tracker = Tracker::new(from, catalog::folds_names(lease.conn()).await?);
-        self.0.pool.give_back(lease);
+        let tracker = Tracker::new(from, catalog::folds_names(&mut conn).await?);
         let (file, position) = tracker.position();
         let request =
             BinlogRequest::new(server_id).with_filename(file.as_bytes()).with_pos(position.offset);
-        let mut dump = Dump::connect(&self.0.pool).await?;
         dump.request(&request).await.map_err(|error| match error.is_any(&error::DENIED) {
             true => Error::Fault(super::preflight::may_not_replicate(&self.0.pool.config.user)),
             false => error,

@@ -2,17 +2,17 @@
 
 use mysql_async::{DriverError, Opts};
 use mysql_common::constants::{CapabilityFlags as Flags, UTF8MB4_GENERAL_CI};
-use mysql_common::crypto;
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::{
     AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest,
 };
+use openssl::error::ErrorStack;
+use openssl::rsa::{Padding, Rsa};
 
 use super::link::{END, Link, OK, serialized};
 use crate::source::error::{Error, Result};
 use crate::source::login::MAX_PACKET_BYTES;
 
-const NONCE_BYTES: usize = 20;
 /// From caching_sha2_password, and to it.
 const KNOWN_PASSWORD: [u8; 2] = [1, 3];
 const SEND_PASSWORD: [u8; 2] = [1, 4];
@@ -74,8 +74,7 @@ struct Proof<'a> {
 
 impl<'a> Proof<'a> {
     fn new(options: &'a Opts, is_secure: bool, nonce: &[u8]) -> Self {
-        // A zero may end it.
-        Self { options, is_secure, nonce: nonce[..nonce.len().min(NONCE_BYTES)].to_vec() }
+        Self { options, is_secure, nonce: nonce.to_vec() }
     }
 
     fn answer(&mut self, packet: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -84,9 +83,9 @@ impl<'a> Proof<'a> {
             _ if packet == KNOWN_PASSWORD => return Ok(None),
             _ if packet == SEND_PASSWORD && self.is_secure => password.collect(),
             _ if packet == SEND_PASSWORD => SEND_PUBLIC_KEY.to_vec(),
-            [1, key @ ..] if key.starts_with(b"-----BEGIN") => {
+            [1, key @ ..] => {
                 let masked = password.zip(self.nonce.iter().cycle()).map(|(it, mask)| it ^ mask);
-                crypto::encrypt(&Vec::from_iter(masked), key)
+                encrypt(&Vec::from_iter(masked), key).or(Err(Error::Unexpected))?
             }
             [END, ..] => {
                 let request: AuthSwitchRequest<'_> =
@@ -112,6 +111,12 @@ impl<'a> Proof<'a> {
     }
 }
 
+fn encrypt(plain: &[u8], key: &[u8]) -> std::result::Result<Vec<u8>, ErrorStack> {
+    let key = Rsa::public_key_from_pem(key)?;
+    let mut encrypted = vec![0; key.size() as usize];
+    key.public_encrypt(plain, &mut encrypted, Padding::PKCS1_OAEP).map(|_| encrypted)
+}
+
 #[cfg(test)]
 mod tests {
     use mysql_async::OptsBuilder;
@@ -122,13 +127,14 @@ mod tests {
     fn the_password_itself_is_sent_only_inside_tls_or_as_an_iam_token() {
         let answer = |is_token, is_secure, packet: &[u8]| {
             let options = OptsBuilder::default().pass(Some("pw")).enable_cleartext_plugin(is_token);
-            Proof::new(&options.into(), is_secure, &[7; 21]).answer(packet).ok().flatten()
+            Proof::new(&options.into(), is_secure, &[7; 20]).answer(packet).ok().flatten()
         };
         let (password, switch) = (Some(b"pw\0".to_vec()), b"\xfemysql_clear_password\0");
         assert_eq!(answer(false, true, &SEND_PASSWORD), password);
         assert_eq!(answer(false, false, &SEND_PASSWORD), Some(SEND_PUBLIC_KEY.to_vec()));
         assert_eq!(answer(true, true, switch), password);
         assert_eq!(answer(false, true, switch), None);
+        assert_eq!(answer(false, false, b"\x01no key"), None);
         assert_eq!(answer(false, true, b"\xfeclient_ed25519\0"), None);
     }
 }

@@ -42,7 +42,9 @@ pub(super) struct Link {
 
 impl Link {
     pub async fn connect(host: &str, port: u16) -> Result<Self> {
+        // It needs no keepalive, as the server sends heartbeats.
         let socket = Box::new(TcpStream::connect((host, port)).await?);
+        socket.set_nodelay(true)?;
         let (mut codec, received, packet): (PacketCodec, _, _) = Default::default();
         codec.max_allowed_packet = MAX_PACKET_BYTES;
         Ok(Self { socket, codec, received, packet, is_packet_whole: false })

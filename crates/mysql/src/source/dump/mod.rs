@@ -13,10 +13,11 @@ use mysql_async::Opts;
 use mysql_common::packets::ComRegisterSlave;
 use mysql_common::packets::binlog_request::BinlogRequest;
 use skidway_config::SslMode;
+use tokio::time::timeout;
 
 use self::link::{END, Link, OK, serialized};
 use super::error::{Error, Result};
-use super::pool::{Pool, SERVER_ID};
+use super::pool::{CONNECT_DEADLINE, Pool, SERVER_ID};
 use crate::binlog::framer::{Framer, HEADER_BYTES, Unpacker};
 use crate::binlog::raw::{PAYLOAD, Raw};
 
@@ -32,6 +33,10 @@ pub(super) struct Dump {
 impl Dump {
     /// With a session like that of the pool's own connections, on the same server.
     pub async fn connect(pool: &Pool) -> Result<Self> {
+        timeout(CONNECT_DEADLINE, Self::log_in(pool)).await.map_err(|_| Error::TimedOut)?
+    }
+
+    async fn log_in(pool: &Pool) -> Result<Self> {
         let options = Opts::from(pool.options().await?);
         let may_be_plain = pool.config.ssl_mode() == SslMode::Preferred;
         let mut link = handshake::log_in(&options, may_be_plain).await?;
@@ -97,7 +102,7 @@ impl Dump {
                 }
                 Ok(Some(event))
             }
-            (_, [END, ..]) => Ok(None),
+            (_, [END, rest @ ..]) if rest.len() < 8 => Ok(None),
             _ => Err(Error::Unexpected),
         }
     }
