@@ -108,6 +108,12 @@ fn the_binlogs_own_connection_logs_in_as_the_others_do(scenario: &mut Scenario) 
             ca.display()
         ))
     };
+    let logins = |scenario: &Scenario| {
+        let user = mysql::USER;
+        let sql =
+            format!("SELECT total_connections FROM performance_schema.users WHERE user = '{user}'");
+        scenario.session()?.value::<u64>(&sql)
+    };
     const TRUST: &str = "tls: { ca_file: ca.crt }";
     for (keys, then_serves, refusal) in [
         ("ssl_mode: DISABLED", &server, None),
@@ -122,8 +128,10 @@ fn the_binlogs_own_connection_logs_in_as_the_others_do(scenario: &mut Scenario) 
         let head = runtime.block_on(source.head())?;
         serve(scenario, then_serves)?;
         scenario.sql("FLUSH PRIVILEGES")?;
+        let before = logins(scenario)?;
         let opened = runtime.block_on(source.stream(&head.bookmark));
         assert_eq!(opened.err().map(|fault| fault.code), refusal, "{keys}");
+        assert_eq!(logins(scenario)? == before, refusal.is_some(), "{keys}");
     }
     Ok(())
 }
