@@ -124,9 +124,5 @@ fn bytes_received(reply: &Response) -> Result<u64, Trouble> {
 }
 
 fn disk_fault(error: std::io::Error) -> Fault {
-    Fault::transient(
-        "spill_failed",
-        format!("the sink cannot read a file of staged rows: {error}"),
-        "Check the disk of TMPDIR, and the limit on open files.",
-    )
+    Fault::cannot_spill(&error, "the sink")
 }

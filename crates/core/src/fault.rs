@@ -59,7 +59,7 @@ impl Fault {
     }
 
     /// `who` needed a temporary file.
-    pub fn cannot_spill(error: &std::io::Error, who: &str) -> Self {
+    pub fn cannot_spill(error: &dyn std::error::Error, who: &str) -> Self {
         let cause = format!("{who} cannot spill to {}: {error}", std::env::temp_dir().display());
         Fault::transient(
             "spill_failed",
@@ -71,6 +71,11 @@ impl Fault {
     /// Keeps a fault that concerns one table, and passes on any other.
     pub fn confine(self) -> Result<Self, Self> {
         if self.class == Class::Table { Ok(self) } else { Err(self) }
+    }
+
+    /// The outer error is everyone's, and the inner one a single table's.
+    pub fn confined<T>(result: Result<T, Self>) -> Result<Result<T, Self>, Self> {
+        result.map(Ok).or_else(|fault| fault.confine().map(Err))
     }
 
     /// The same trouble where no one table is to blame, so that the service starts over.

@@ -1,5 +1,8 @@
 //! Bounds-checked reading of the binlog's little-endian structures.
 
+/// Buffers are let go after an event this large, so that one big row does not pin its memory.
+pub(crate) const MAX_KEPT_BYTES: usize = 1 << 20;
+
 /// Why some bytes cannot be what they claim to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Damage(pub &'static str);

@@ -188,9 +188,5 @@ fn sha256(file: &File) -> io::Result<Digest> {
 }
 
 fn disk_fault(error: io::Error) -> Fault {
-    Fault::transient(
-        "spill_failed",
-        format!("the sink cannot read its file in {}: {error}", std::env::temp_dir().display()),
-        "Check that disk, or set TMPDIR to a folder on another.",
-    )
+    Fault::cannot_spill(&error, "the sink")
 }

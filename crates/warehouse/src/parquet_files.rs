@@ -180,11 +180,7 @@ impl RowGroup {
 }
 
 fn disk_fault(error: ParquetError) -> Fault {
-    Fault::transient(
-        "spill_failed",
-        format!("the sink cannot write to {}: {error}", std::env::temp_dir().display()),
-        "Free some space there, or set TMPDIR to a folder that has some.",
-    )
+    Fault::cannot_spill(&error, "the sink")
 }
 
 #[cfg(test)]

@@ -120,6 +120,7 @@ impl Unpacker {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzzing::mutate;
 
     fn event(body: &[u8]) -> Vec<u8> {
         let size = (HEADER_BYTES + body.len()) as u32;
@@ -145,5 +146,20 @@ mod tests {
         assert_eq!(unpack(&whole[..whole.len() - 1]), Err(UNPACKABLE));
         assert_eq!(unpack(&packed(&events[..events.len() - 1])), Err(WRONG_LENGTH));
         assert_eq!(unpack(&[2, 1, 9, 0]), Err(UNPACKABLE));
+    }
+
+    #[test]
+    fn a_damaged_event_is_refused_or_unchanged() {
+        let mut whole = event(b"some rows, and room for a sum");
+        let (covered, checksum) = whole.split_last_chunk_mut().unwrap();
+        *checksum = crc32fast::hash(covered).to_le_bytes();
+        let mut framer = Framer { has_checksums: true };
+        let (body, mut rng) = (framer.frame(&whole).unwrap().body, fastrand::Rng::with_seed(1));
+        for _ in 0..10_000 {
+            let damaged = mutate(&whole, &mut rng);
+            if let Ok(event) = framer.frame(&damaged) {
+                assert!(event.body == body && damaged.starts_with(&whole));
+            }
+        }
     }
 }

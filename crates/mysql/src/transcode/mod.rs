@@ -14,12 +14,10 @@ use skidway_envelope::{Change, Row};
 use crate::binlog::rows::Operation;
 use crate::value::Scratch;
 use crate::value::labels::UNKNOWN_LABEL;
-use crate::wire::{Damage, Reader, bit};
+use crate::wire::{Damage, MAX_KEPT_BYTES, Reader, bit};
 use crate::{Charsets, Rows, TableModel};
 use step::Step;
 
-/// Buffers are let go after an event this large, so that one big row does not pin its memory.
-const MAX_KEPT_BYTES: usize = 1 << 20;
 const HASH_BYTES: u8 = 8;
 
 thread_local! {

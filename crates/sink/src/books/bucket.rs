@@ -107,8 +107,9 @@ impl Keeper for BucketKeeper {
             rivals.entry(own).or_default().push(plan);
         }
         let sites = in_parallel(&Vec::from_iter(rivals.into_values()), |plans| {
-            let sites =
-                plans.iter().map(|plan| Ok((plan.topic.clone(), confined(self.site(plan))?)));
+            let sites = plans
+                .iter()
+                .map(|plan| Ok((plan.topic.clone(), Fault::confined(self.site(plan))?)));
             sites.collect::<Result<Vec<_>, _>>()
         })?;
         Ok(Findings { sites: sites.into_iter().flatten().collect(), is_status_lost: false })
@@ -118,7 +119,8 @@ impl Keeper for BucketKeeper {
         let folder_of = |job: &Job| job.place.names.visible.table.clone();
         let refusals = in_parallel(loads, |(job, loaded)| {
             let file = holder_file(&job.plan, Some(stored::encode(&loaded.progress)));
-            let refusal = confined(self.bucket.put(&progress_path(&folder_of(job)), file))?.err();
+            let refusal =
+                Fault::confined(self.bucket.put(&progress_path(&folder_of(job)), file))?.err();
             Ok(refusal.map(|fault| (job.plan.topic.clone(), Unstored::Refused(fault))))
         })?;
         self.loaded.extend(loads.iter().map(|(job, _)| folder_of(job)));
@@ -141,7 +143,7 @@ impl Keeper for BucketKeeper {
         let changed = Vec::from_iter(by_folder(rows, written).into_iter().filter(has_changed));
         let refusals = in_parallel(&changed, |(folder, rows)| {
             let file = stored::encode(&Status::new(rows, now)).into();
-            Ok(confined(self.bucket.put(&status_path(folder), file))?.err())
+            Ok(Fault::confined(self.bucket.put(&status_path(folder), file))?.err())
         })?;
         if let Some(fault) = refusals.iter().flatten().next() {
             tracing::warn!(code = fault.code, "a table's status is out of date: {fault}");
@@ -172,11 +174,6 @@ fn by_folder<'a>(
         }
     }
     folders
-}
-
-/// The outer error is the whole bucket's, and the inner one a single table's.
-fn confined<T>(result: Result<T, Fault>) -> Result<Result<T, Fault>, Fault> {
-    result.map(Ok).or_else(|fault| fault.confine().map(Err))
 }
 
 fn not_ours(folder: &str) -> Fault {

@@ -152,9 +152,5 @@ impl Unread {
 }
 
 fn no_scratch(error: std::io::Error) -> Fault {
-    Fault::fatal(
-        "spill_failed",
-        format!("cannot write a temporary file: {}", error.kind()),
-        "Make room in $TMPDIR, or set it to a folder that can be written.",
-    )
+    Fault { class: Class::Fatal, ..Fault::cannot_spill(&error, "the command") }
 }

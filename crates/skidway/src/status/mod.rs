@@ -1,6 +1,7 @@
 //! `skidway status`. It reads only Kafka, so it needs no running service.
 
 mod cost;
+mod outlook;
 mod render;
 mod summary;
 

@@ -1,14 +1,15 @@
 //! Each table's state at its source and in each destination, from the ledger. Pure.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use skidway_config::Config;
-use skidway_core::control::{Command, Drift, State, Verification};
+use skidway_core::control::{Drift, State, Verification};
 use skidway_core::{Ledger, Millis, Origin, TableName};
 
 use super::cost::{Bill, Spent};
+use super::outlook::{Outlook, age};
 use crate::output::printable;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -94,88 +95,16 @@ impl DestinationSummary {
 }
 
 pub fn summarize(config: &Config, ledger: &Ledger, now: Millis) -> Summary {
-    let age = |time: Millis| now.saturating_sub(time) as f64 / 1000.0;
     let sources = shown(config.sources.keys(), ledger.sources.keys());
     let destinations = destinations(config, ledger);
-    let exceptions: HashMap<_, _> = ledger
-        .reports()
-        .flat_map(|report| {
-            let key = |table| (&report.destination, &report.share, table);
-            report.exceptions.iter().map(move |table| (key(&table.origin), table))
-        })
-        .collect();
-
-    let asked = ledger.sources.iter().flat_map(|(name, source)| {
-        source.pending_commands().filter_map(move |it| match it {
-            Command::Copy { table, .. } => Some((name, table)),
-            _ => None,
-        })
-    });
-    let awaiting_copy: HashSet<_> = asked.collect();
+    let outlook = Outlook::new(ledger, now);
     let tables = ledger.tables().filter_map(|(origin, _, table)| {
         let status = table.status.as_ref().filter(|_| sources.contains(&origin.source))?;
         let (topic, shape) = (table.topic(), table.newest());
-        // A report lists few of these, so what it says of their target stands in.
-        let tenant = shape
-            .filter(|it| it.route.fan_in && matches!(status.state, State::Live | State::Copying));
-        let exception_in = |name: &str| {
-            let report = ledger.report_on(name, topic)?;
-            exceptions.get(&(&report.destination, &report.share, &origin)).copied()
-        };
-        let in_destination = |name: &&String| {
-            let report = ledger.report_on(name, topic);
-            let of_topic = report.and_then(|report| report.topics.get(topic?));
-            let applied = report
-                .and_then(|report| report.applied(topic, &origin.source))
-                .filter(|applied| applied.offset > table.state_offset);
-            let shared = tenant.and_then(|shape| match of_topic {
-                None => (status.state == State::Live).then_some((State::Loading, None)),
-                Some(it) => it
-                    .trouble_of(&origin, shape)
-                    .map(|(state, why)| (state, Some(why)))
-                    .or_else(|| {
-                        awaiting_copy
-                            .contains(&(&origin.source, &origin.name))
-                            .then(|| (State::Copying, Some("a copy has been asked for".into())))
-                    }),
-            });
-            let (state, reason, through) = match (exception_in(name), applied) {
-                (Some(own), _) => (own.state, own.reason.clone(), own.complete_through),
-                (None, _) if table.is_purged() => {
-                    let when = if applied.is_some() { "have been" } else { "are to be" };
-                    (status.state, Some(format!("its rows {when} purged")), None)
-                }
-                (None, _) if let Some((state, reason)) = shared => (state, reason, None),
-                (None, Some(applied)) => (
-                    status.state,
-                    None,
-                    table.complete_through(&applied).filter(|_| status.state == State::Live),
-                ),
-                (None, None) if status.state == State::Live => (State::Loading, None, None),
-                (None, None) => (status.state, None, None),
-            };
-            let replay = topic.and_then(|topic| ledger.steering(name, topic).replay);
-            let awaits_replay = state == State::Live
-                && replay
-                    .is_some_and(|it| of_topic.is_none_or(|done| done.replayed != Some(it.id)));
-            let ordered = awaits_replay.then(|| "its topic is to be replayed".to_owned());
-            DestinationSummary {
-                name: (*name).clone(),
-                state: if awaits_replay { State::Loading } else { state },
-                watermark_seen: report.and_then(|it| Some(it.sources.get(&origin.source)?.offset)),
-                watermark_loaded: applied.map(|applied| applied.offset),
-                drift: applied.and_then(|applied| table.drift_at(applied.offset)),
-                reason: ordered
-                    .or(reason)
-                    .or_else(|| of_topic?.note.clone())
-                    .or_else(|| table.adoption_doubt(name)),
-                freshness_seconds: through.map(age),
-                verification: table.verification_in(name).cloned(),
-                usage: Spent::sum(of_topic.map(|topic| &topic.account.spending), now),
-            }
-        };
+        let in_destination = |name: &&String| outlook.summarize(name, &origin, table, status);
         // A sink leaves resolved letters out of its own count.
-        let in_sinks = destinations.iter().filter_map(|name| exception_in(name));
+        let in_sinks =
+            destinations.iter().filter_map(|name| outlook.exception(name, &origin, topic));
         let dead_letters = ledger.unresolved_at(&origin, status)
             + in_sinks.map(|own| own.dead_letters).sum::<u64>();
         Some(TableSummary {
@@ -200,7 +129,7 @@ pub fn summarize(config: &Config, ledger: &Ledger, now: Millis) -> Summary {
         let watermark = ledger.sources.get(name).and_then(|source| source.watermark.as_ref());
         SourceSummary {
             name: name.clone(),
-            watermark_age_seconds: watermark.map(|(_, mark)| age(mark.source_time)),
+            watermark_age_seconds: watermark.map(|(_, mark)| age(mark.source_time, now)),
             reason: watermark.and_then(|(_, mark)| {
                 mark.list_trouble.clone().or_else(|| {
                     mark.copies_wait.then(|| "its copies wait for the replica to catch up".into())

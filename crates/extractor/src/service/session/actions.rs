@@ -91,11 +91,8 @@ impl Session<'_> {
         Job { id, table, form, work }: Job,
         spent: Batch,
     ) -> Result<(), Fault> {
-        let encoder = match self.codecs.encoder(&table, &form, &self.machine, &mut self.link).await
-        {
-            Ok(encoder) => Ok(encoder),
-            Err(fault) => Err(fault.confine()?),
-        };
+        let encoder = self.codecs.encoder(&table, &form, &self.machine, &mut self.link).await;
+        let encoder = Fault::confined(encoder)?;
         let mysql = self.mysql.clone();
         let outcome = async move {
             match work {
@@ -135,7 +132,7 @@ impl Session<'_> {
         if let (Ok((address, _)), 1..) = (&opened, placement.partition) {
             self.producer.refresh(address);
         }
-        opened.map(Ok).or_else(|fault| fault.confine().map(Err))
+        Fault::confined(opened)
     }
 
     /// The topic now has a gap, so this session must end. The next pauses that topic's tables.

@@ -17,7 +17,7 @@ use tokio_native_tls::native_tls::{Certificate, Identity, TlsConnector};
 
 use crate::source::error::{Error, Result};
 use crate::source::login::MAX_PACKET_BYTES;
-use crate::wire::Reader;
+use crate::wire::{MAX_KEPT_BYTES, Reader};
 
 /// A packet's first byte.
 pub(super) const OK: u8 = 0;
@@ -25,8 +25,6 @@ pub(super) const END: u8 = 0xfe;
 const ERROR: u8 = 0xff;
 
 const READ_BYTES: usize = 64 << 10;
-/// Buffers are let go after a packet this large, so that one big row does not pin its memory.
-const MAX_KEPT_BYTES: usize = 1 << 20;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
