@@ -1,6 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+COPY .cargo .cargo
 COPY crates crates
 COPY tests tests
 RUN cargo install --locked --path crates/skidway --root out && strip out/bin/skidway
