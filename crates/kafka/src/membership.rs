@@ -12,7 +12,7 @@ use skidway_core::{Address, Fault, Signal};
 
 use crate::Cluster;
 use crate::client::{Context, delegate_to_context, locked, unusable_settings};
-use crate::closing::Closing;
+use crate::closing::{Close, Closing};
 use crate::reader::commit;
 
 /// It reads no records, and is polled by a thread of its own, so no load can outlast its patience.
@@ -24,7 +24,7 @@ pub struct Membership {
 struct Member {
     consumer: Arc<BaseConsumer<Assignment>>,
     leave: Signal,
-    poller: Option<JoinHandle<()>>,
+    poller: JoinHandle<()>,
 }
 
 struct Assignment {
@@ -53,16 +53,16 @@ impl Membership {
             Assignment { context: Context::new(&cluster.access), topics, has_changed, refusal };
         let consumer: BaseConsumer<_> =
             cluster.access.client(settings.create_with_context(assignment))?;
-        let mut member =
-            Member { consumer: Arc::new(consumer), leave: Signal::default(), poller: None };
-        let (consumer, leave) = (Arc::clone(&member.consumer), member.leave.clone());
-        member.poller = Some(std::thread::spawn(move || {
-            while !leave.is_raised() {
-                if let Some(Err(error)) = consumer.poll(Duration::from_millis(50)) {
-                    consumer.context().note(&error);
+        let (consumer, leave) = (Arc::new(consumer), Signal::default());
+        let (polled, must_leave) = (Arc::clone(&consumer), leave.clone());
+        let poller = std::thread::spawn(move || {
+            while !must_leave.is_raised() {
+                if let Some(Err(error)) = polled.poll(Duration::from_millis(50)) {
+                    polled.context().note(&error);
                 }
             }
-        }));
+        });
+        let member = Member { consumer, leave, poller };
         Ok(Self { member: Closing::new(member), subscription: BTreeSet::new() })
     }
 
@@ -99,11 +99,12 @@ impl Membership {
     }
 }
 
-impl Drop for Member {
+impl Close for Member {
     /// Closing the consumer hands the topics over at once. Otherwise the group waits out the session.
-    fn drop(&mut self) {
+    fn close(self) {
         self.leave.raise();
-        self.poller.take().map(JoinHandle::join);
+        self.poller.join().ok();
+        Arc::into_inner(self.consumer).into_iter().for_each(Close::close);
     }
 }
 
