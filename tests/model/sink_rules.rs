@@ -1,5 +1,7 @@
 //! What the sink makes of records that no healthy history has, written here by hand.
 
+use std::ops::Range;
+
 use skidway_core::control::{Addition, Lineage, Notice, State};
 use skidway_core::stored::Hex;
 use skidway_core::{Route, SortKey, TableName};
@@ -8,7 +10,8 @@ use skidway_envelope::{Change, MAX_RECORD_BYTES};
 use crate::kafka::{DLQ, Kafka};
 use crate::mysql::encode;
 use crate::script::{Script, states};
-use crate::sink::SinkProcess;
+use crate::sink::{SinkProcess, config};
+use crate::warehouse::Watched;
 
 fn setting() -> (Kafka, SinkProcess) {
     (Kafka::default(), SinkProcess::new())
@@ -247,6 +250,41 @@ fn a_load_may_be_larger_than_duckdbs_memory() {
     script.load(&mut kafka, &mut sink);
     assert_eq!(states(&mut sink), ["main|t|live|NULL"]);
     assert_eq!(sink.lines("SELECT count(*), min(left(body, 3)) FROM db.t"), ["20|180"]);
+}
+
+#[test]
+fn a_backlog_of_new_rows_is_merged_at_once_and_one_of_updates_in_slices() {
+    let mut sink = SinkProcess::with(config("", ""), 256 << 20, Watched::cramped);
+    let mut kafka = Kafka::default();
+    let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY, doc JSON");
+    // About 320 rows make a slice. Returns the uploads, the MERGEs, and the rows by their value.
+    let mut load = |changes: &[(Range<i64>, &str)]| {
+        for (ids, doc) in changes {
+            for id in ids.clone() {
+                let mut row = encode(&vec![Some(id)]);
+                row.text(&format!("{doc:3000}"));
+                let change =
+                    if *doc == "gone" { Change::Delete(&row) } else { Change::Insert(&row) };
+                script.change(&mut kafka, change);
+            }
+        }
+        script.load(&mut kafka, &mut sink);
+        let statements = std::mem::take(&mut sink.warehouse.journal().statements);
+        let count = |start| {
+            statements.iter().filter(|(of, sql)| of == "db.t" && sql.starts_with(start)).count()
+        };
+        let census = "SELECT trim(doc), count(*), min(id) FROM db.t GROUP BY 1 ORDER BY 1";
+        (count("(upload)"), count("MERGE"), sink.lines(census).join(" "))
+    };
+    let into_nothing = load(&[(0..1100, "1"), (0..1, "gone"), (1..2, "2")]);
+    assert_eq!(into_nothing, (1, 1, "1|1098|2 2|1|1".into()));
+    assert_eq!(load(&[(0..1100, "3"), (2..3, "gone")]), (4, 4, "3|1099|0".into()));
+    let after_one_slice = load(&[(1100..2200, "3")]);
+    assert_eq!(after_one_slice, (2, 2, "3|2199|0".into()));
+    // The first slice has new rows alone, and the last is refused once the others are in.
+    let mixed = [(3000..3400, "4"), (0..700, "5"), (4..5, "gone"), (5..6, "{"), (6..7, "6")];
+    assert_eq!(load(&mixed), (3, 7, "3|1500|700 4|400|3000 5|698|0 6|1|6".into()));
+    assert_eq!(kafka.from(DLQ, 0).len(), 1);
 }
 
 #[test]

@@ -33,6 +33,11 @@ impl Watched {
         Self { terms: duckdb.terms(), duckdb, journal: Arc::default() }
     }
 
+    /// It merges a backlog in slices of 1 MiB.
+    pub fn cramped(duckdb: Duckdb) -> Self {
+        Self { terms: Terms { merge_bytes: Some(1 << 20), ..duckdb.terms() }, ..Self::new(duckdb) }
+    }
+
     /// Its bill is in rows: see [`scans`].
     pub fn service(duckdb: Duckdb, daily_bytes_billed: Option<u64>) -> Self {
         let terms = Terms { is_service: true, daily_bytes_billed, ..Terms::default() };

@@ -1,17 +1,14 @@
 use std::time::Instant;
 
-use duckdb::types::{ToSqlOutput, ValueRef};
-use duckdb::{Connection, ToSql};
+use duckdb::Connection;
 use skidway_core::{Fault, Usage};
-use skidway_warehouse::{
-    Cell, Column, Dialect, Listed, PhysicalName, Rows, Session, Staged, Sweep,
-};
+use skidway_warehouse::{Column, Dialect, Listed, PhysicalName, Rows, Session, Staged, Sweep};
 
 use crate::dialect::{CATALOG, DuckdbDialect, comment_on, retype};
 use crate::error::classify;
 use crate::file::Attachment;
+use crate::staging::stage;
 
-const STAGING: &str = "staging";
 /// The memory that an UPDATE is allowed for each row.
 const UPDATED_ROW_BYTES: usize = 2048;
 /// Enough to scan most tables. DuckDB would fill any more with blocks that it never reads again.
@@ -188,25 +185,7 @@ impl Session for Client {
     }
 
     fn stage(&mut self, columns: &[Staged], rows: &mut Rows<'_>) -> Result<String, Fault> {
-        let definition = |(index, staged): (usize, &Staged)| match staged {
-            Staged::Int => format!("c{index} BIGINT"),
-            Staged::Float => format!("c{index} DOUBLE"),
-            Staged::Text => format!("c{index} VARCHAR"),
-        };
-        let definitions: Vec<_> = columns.iter().enumerate().map(definition).collect();
-        let create = format!("CREATE OR REPLACE TEMP TABLE {STAGING} ({})", definitions.join(", "));
-        self.connection.execute_batch(&create).map_err(classify)?;
-        let mut appender = self
-            .connection
-            .appender_to_catalog_and_db(STAGING, "temp", "main")
-            .map_err(classify)?;
-        rows(&mut |cells| {
-            appender
-                .append_row(duckdb::appender_params_from_iter(cells.iter().map(Bound)))
-                .map_err(classify)
-        })?;
-        appender.flush().map_err(classify)?;
-        Ok(format!("temp.main.{STAGING}"))
+        stage(&mut self.connection, columns, rows)
     }
 
     /// A statement ends with the process that holds the file.
@@ -235,17 +214,4 @@ pub(crate) fn texts(engine: &Connection, sql: &str) -> duckdb::Result<Vec<Vec<Op
         (0..row.as_ref().column_count()).map(|index| row.get(index)).collect()
     })?;
     rows.collect()
-}
-
-struct Bound<'a>(&'a Cell<'a>);
-
-impl ToSql for Bound<'_> {
-    fn to_sql(&self) -> duckdb::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match self.0 {
-            Cell::Null => ValueRef::Null,
-            Cell::Int(number) => ValueRef::BigInt(*number),
-            Cell::Float(number) => ValueRef::Double(*number),
-            Cell::Text(text) => ValueRef::Text(text.as_bytes()),
-        }))
-    }
 }

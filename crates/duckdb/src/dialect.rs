@@ -119,6 +119,10 @@ impl Dialect for DuckdbDialect {
         format!("CAST('0x' || md5({text})[2:16] AS BIGINT)")
     }
 
+    fn ranks_keys_alone(&self) -> bool {
+        true
+    }
+
     fn create_table(&self, new: &NewTable<'_>) -> Vec<String> {
         let table = self.table(new.name);
         vec![

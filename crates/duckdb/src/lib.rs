@@ -5,6 +5,7 @@ mod dialect;
 mod error;
 mod file;
 mod query;
+mod staging;
 
 pub use file::Duckdb;
 pub use query::{Answer, AnswerColumn};

@@ -55,7 +55,7 @@ impl<'a> Reader<'a> {
         Ok(*bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn long(&mut self) -> Result<i64, Malformed> {
         let mut zigzag = 0u64;
         for shift in (0..64).step_by(7) {
@@ -68,24 +68,24 @@ impl<'a> Reader<'a> {
         Err(Malformed("a number is too long"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn length(&mut self) -> Result<usize, Malformed> {
         usize::try_from(self.long()?).map_err(|_| Malformed("a length is negative"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let length = self.length()?;
         self.take(length)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self) -> Result<&'a str, Malformed> {
         str::from_utf8(self.bytes()?).map_err(|_| Malformed("a string is not UTF-8"))
     }
 
     /// Reads a `["null", T]` union.
-    #[inline]
+    #[inline(always)]
     pub fn nullable<T>(
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<T, Malformed>,

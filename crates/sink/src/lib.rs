@@ -25,6 +25,7 @@ mod reading;
 mod records;
 mod requests;
 mod reshaping;
+mod run;
 mod screening;
 mod seating;
 mod service;

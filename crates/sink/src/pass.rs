@@ -10,12 +10,7 @@ use skidway_warehouse::{Loader, PhysicalName, Staging};
 use crate::arrivals::{Arrivals, Verdict};
 use crate::records::{Records, position};
 use crate::requests::origin_of;
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Landing {
-    Rows,
-    Log { batch: u64 },
-}
+use crate::run::Run;
 
 /// Records that were not loaded, by position.
 #[derive(Debug, Default)]
@@ -64,17 +59,43 @@ impl<'a> Pass<'a> {
         Self { records, arrivals, table, rows: 0, set_aside: SetAside::default() }
     }
 
-    /// However many rows the warehouse refuses, that costs one query and one more try.
-    pub fn write(
+    /// Merges all the records, within `limit` bytes at a time or as [`Run`] allows.
+    pub fn merge(&mut self, loader: &mut Loader<'_>, limit: usize) -> Result<(), Fault> {
+        let slices = self.records.slices(limit);
+        let (mut rest, is_backlog) = (&slices[..], slices.len() > 1);
+        let mut expects_new_rows = is_backlog && loader.is_empty()?;
+        while let Some(run) = Run::take(&mut rest, limit, expects_new_rows) {
+            self.write(loader, run.positions(), |loader, staging| {
+                let updates = if is_backlog { loader.count_updates(staging)? } else { 0 };
+                expects_new_rows = run.is_mostly_new(updates);
+                if run.fits(updates) {
+                    return loader.merge(staging);
+                }
+                run.slices.iter().try_for_each(|it| loader.merge_part(staging, it.span.clone()))
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn append(
         &mut self,
         loader: &mut Loader<'_>,
         positions: Range<i64>,
-        landing: Landing,
+        batch: u64,
     ) -> Result<(), Fault> {
-        let write = |loader: &mut Loader<'_>, staging: &Staging| match landing {
-            _ if staging.rows == 0 => Ok(()),
-            Landing::Rows => loader.merge(staging),
-            Landing::Log { batch } => loader.append(staging, batch),
+        self.write(loader, positions, |loader, staging| loader.append(staging, batch))
+    }
+
+    /// However many rows the warehouse refuses, that costs one query and one more try.
+    fn write(
+        &mut self,
+        loader: &mut Loader<'_>,
+        positions: Range<i64>,
+        mut land: impl FnMut(&mut Loader<'_>, &Staging) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut write = |loader: &mut Loader<'_>, staging: &Staging| match staging.rows {
+            0 => Ok(()),
+            _ => land(loader, staging),
         };
         let generations = self.arrivals.generations.clone();
         let mut staging = self.stage(loader, positions.clone(), None)?;

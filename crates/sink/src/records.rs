@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use skidway_core::{Fault, Record};
 
-use crate::spool::Snapshot;
+use crate::spool::{Slice, Snapshot};
 
 const OFFSET_BITS: u32 = 48;
 
@@ -17,18 +17,16 @@ pub(crate) fn position(partition: u32, offset: i64) -> i64 {
 pub(crate) struct Records(pub Vec<(Snapshot, Range<i64>)>);
 
 impl Records {
-    /// Runs of positions with about `limit` bytes of records, each with its size.
-    pub fn slices(&self, limit: usize) -> Vec<(Range<i64>, usize)> {
-        let mut slices: Vec<(Range<i64>, usize)> = Vec::new();
+    /// Each has about `limit` bytes of records, and spans their positions.
+    pub fn slices(&self, limit: usize) -> Vec<Slice> {
+        let mut slices: Vec<Slice> = Vec::new();
         for (partition, (snapshot, offsets)) in (0..).zip(&self.0) {
-            for (Range { start, end }, bytes) in snapshot.slices(offsets.clone(), limit) {
-                let run = position(partition, start)..position(partition, end);
-                match slices.last_mut() {
-                    _ if bytes == 0 => {}
-                    Some((last, size)) if size.saturating_add(bytes) <= limit => {
-                        (last.end, *size) = (run.end, *size + bytes)
-                    }
-                    _ => slices.push((run, bytes)),
+            for mut slice in snapshot.slices(offsets.clone(), limit) {
+                slice.span =
+                    position(partition, slice.span.start)..position(partition, slice.span.end);
+                match slices.last_mut().filter(|it| it.bytes.saturating_add(slice.bytes) <= limit) {
+                    Some(last) => last.extend(&slice),
+                    None => slices.push(slice),
                 }
             }
         }
@@ -73,9 +71,9 @@ mod tests {
             (0..).zip(wanted).flat_map(|(partition, it)| it.map(move |offset| (partition, offset)));
         for (limit, count) in [(1, 6), (usize::MAX, 1)] {
             let (slices, mut found) = (records.slices(limit), Vec::new());
-            for (positions, _) in &slices {
+            for slice in &slices {
                 records
-                    .for_each(positions.clone(), |partition, record| {
+                    .for_each(slice.span.clone(), |partition, record| {
                         found.push((partition, record.offset));
                         Ok(())
                     })

@@ -19,8 +19,29 @@ const ABSENT: u32 = u32::MAX;
 #[derive(Debug, Default)]
 pub(crate) struct Spool {
     sealed: Snapshot,
-    /// The block that is being filled, and its last offset.
-    open: (Vec<u8>, i64),
+    /// The block that is being filled.
+    open: Vec<u8>,
+    last_offset: i64,
+    longest_open: usize,
+}
+
+/// Some records in a row.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Slice {
+    /// Their offsets, or their positions.
+    pub span: Range<i64>,
+    pub bytes: usize,
+    /// No record of it has more bytes.
+    pub longest: usize,
+}
+
+impl Slice {
+    /// Takes in the records that follow it.
+    pub fn extend(&mut self, next: &Self) {
+        self.span.end = next.span.end;
+        self.bytes += next.bytes;
+        self.longest = self.longest.max(next.longest);
+    }
 }
 
 /// The records of a spool at one moment, for a load to read while the spool goes on filling.
@@ -33,6 +54,7 @@ pub(crate) struct Snapshot {
 struct Block {
     last_offset: i64,
     plain_bytes: usize,
+    longest: usize,
     /// A block may be spilled while a load that has it is still waiting for its turn.
     bytes: Mutex<Bytes>,
 }
@@ -100,28 +122,29 @@ impl SpillFile {
 impl Spool {
     /// Returns the bytes of memory that the record takes.
     pub fn push(&mut self, record: Record<'_>) -> usize {
-        if self.open.0.len() >= BLOCK_BYTES {
+        if self.open.len() >= BLOCK_BYTES {
             self.seal();
             // The next is likely to fill too, and growing to that would copy it again and again.
-            self.open.0.reserve(BLOCK_BYTES + BLOCK_BYTES / 16);
+            self.open.reserve(BLOCK_BYTES + BLOCK_BYTES / 16);
         }
-        let (bytes, last_offset) = &mut self.open;
+        let bytes = &mut self.open;
         let before = bytes.len();
         bytes.extend_from_slice(&record.offset.to_le_bytes());
         for part in [record.header, record.key, record.value] {
             bytes.extend_from_slice(&part.map_or(ABSENT, |part| part.len() as u32).to_le_bytes());
             bytes.extend_from_slice(part.unwrap_or_default());
         }
-        *last_offset = record.offset;
-        bytes.len() - before
+        let size = bytes.len() - before;
+        (self.last_offset, self.longest_open) = (record.offset, self.longest_open.max(size));
+        size
     }
 
     pub fn bytes(&self) -> usize {
-        self.open.0.len() + self.sealed.blocks.iter().map(|block| block.plain_bytes).sum::<usize>()
+        self.open.len() + self.sealed.blocks.iter().map(|block| block.plain_bytes).sum::<usize>()
     }
 
     pub fn bytes_in_memory(&self) -> usize {
-        self.open.0.len() + self.in_memory().map(|block| block.plain_bytes).sum::<usize>()
+        self.open.len() + self.in_memory().map(|block| block.plain_bytes).sum::<usize>()
     }
 
     pub fn spill(&mut self, file: &mut SpillFile) -> Result<(), Fault> {
@@ -150,31 +173,37 @@ impl Spool {
     }
 
     fn seal(&mut self) {
-        let (mut bytes, last_offset) = std::mem::take(&mut self.open);
+        let (mut bytes, last_offset) = (std::mem::take(&mut self.open), self.last_offset);
+        let longest = std::mem::take(&mut self.longest_open);
         if !bytes.is_empty() {
             bytes.shrink_to_fit();
             let (plain_bytes, bytes) = (bytes.len(), Mutex::new(Bytes::Memory(Arc::new(bytes))));
-            self.sealed.blocks.push_back(Arc::new(Block { last_offset, plain_bytes, bytes }));
+            self.sealed.blocks.push_back(Arc::new(Block {
+                last_offset,
+                plain_bytes,
+                longest,
+                bytes,
+            }));
         }
     }
 }
 
 impl Snapshot {
-    /// Cuts the offsets into runs of about `limit` bytes, or of one block if that is more.
-    /// Each comes with its size.
-    pub fn slices(&self, offsets: Range<i64>, limit: usize) -> Vec<(Range<i64>, usize)> {
-        let (mut slices, mut start, mut bytes) = (Vec::new(), offsets.start, 0);
+    /// Cuts the offsets into slices of about `limit` bytes, or of one block if that is more.
+    pub fn slices(&self, offsets: Range<i64>, limit: usize) -> Vec<Slice> {
+        let (mut slices, mut start) = (Vec::<Slice>::new(), offsets.start);
         for block in self.blocks.iter().skip_while(|block| block.last_offset < offsets.start) {
-            bytes += block.plain_bytes;
-            if block.last_offset + 1 >= offsets.end {
+            if start >= offsets.end {
                 break;
             }
-            if bytes >= limit {
-                slices.push((start..block.last_offset + 1, bytes));
-                (start, bytes) = (block.last_offset + 1, 0);
+            let span = start..offsets.end.min(block.last_offset + 1);
+            start = span.end;
+            let slice = Slice { span, bytes: block.plain_bytes, longest: block.longest };
+            match slices.last_mut().filter(|last| last.bytes < limit) {
+                Some(last) => last.extend(&slice),
+                None => slices.push(slice),
             }
         }
-        slices.extend((start < offsets.end).then_some((start..offsets.end, bytes)));
         slices
     }
 
@@ -244,7 +273,8 @@ mod tests {
         spool.discard_below(100);
         snapshot.for_each(11..37, &mut note).unwrap();
         assert_eq!(offsets, Vec::from_iter((12..=36).step_by(2)));
-        let cut = |limit| Vec::from_iter(snapshot.slices(11..37, limit).into_iter().map(|it| it.0));
+        let cut =
+            |limit| Vec::from_iter(snapshot.slices(11..37, limit).into_iter().map(|it| it.span));
         assert_eq!(cut(1_400_000), [11..17, 17..33, 33..37]);
         assert_eq!(cut(usize::MAX).len(), 1);
     }

@@ -83,6 +83,12 @@ pub trait Dialect: Send + Sync {
         true
     }
 
+    /// Whether each key's newest change is found faster by sorting the keys without their rows,
+    /// though that reads the staging table twice.
+    fn ranks_keys_alone(&self) -> bool {
+        false
+    }
+
     /// Whether the condition of an UPDATE or a DELETE may hold a subquery. If not, a MERGE is used.
     fn has_subqueries_in_writes(&self) -> bool {
         true

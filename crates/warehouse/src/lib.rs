@@ -6,6 +6,7 @@
 
 mod adoption;
 pub mod audit;
+mod batches;
 mod bookkeeping;
 mod bucket;
 mod cell;
@@ -25,6 +26,7 @@ mod traits;
 mod trial;
 
 pub use adoption::Fit;
+pub use batches::write_batches;
 pub use bookkeeping::{Books, Claim, StatusRow, completeness_query, status_table};
 pub use bucket::{Bucket, Depot, Packing};
 pub use cell::{Cell, Staged};

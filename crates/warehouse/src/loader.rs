@@ -182,6 +182,19 @@ impl<'a> Loader<'a> {
         self.merge_changes(&self.sql.staged(&staging.table), staging.keys, 0)
     }
 
+    /// Merges the rows at these offsets.
+    pub fn merge_part(&mut self, staging: &Staging, offsets: Range<i64>) -> Result<(), Fault> {
+        self.merge_changes(&self.sql.staged_at(&staging.table, offsets), staging.keys, 0)
+    }
+
+    /// How many of the staged rows have a key that the table has. It may fail as `merge` does.
+    pub fn count_updates(&mut self, staging: &Staging) -> Result<usize, Fault> {
+        let changes = self.sql.staged(&staging.table);
+        let rows = self.session.query(&self.sql.count_updates(&changes, staging.keys))?;
+        let count = rows.into_iter().flatten().flatten().find_map(|text| text.parse().ok());
+        Ok(count.unwrap_or(usize::MAX))
+    }
+
     pub fn append(&mut self, staging: &Staging, batch: u64) -> Result<(), Fault> {
         self.run(self.sql.append(&staging.table, batch, staging.earliest))
     }

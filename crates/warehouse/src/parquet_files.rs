@@ -2,18 +2,16 @@
 
 use std::fs::File;
 use std::io::Seek;
-use std::sync::Arc;
 
-use bytes::Bytes;
-use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical, ZstdLevel};
-use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
+use arrow_array::RecordBatch;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::Type;
 use skidway_core::Fault;
 
-use crate::{Cell, Rows, Staged};
+use crate::{Rows, Staged, write_batches};
 
 /// The memory that each load takes.
 const ROW_GROUP_BYTES: usize = 8 << 20;
@@ -33,149 +31,58 @@ pub fn write_parquet(
     rows: &mut Rows<'_>,
     take: &mut dyn FnMut(ParquetFile) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
-    let mut files = Files { columns, group: RowGroup::new(columns), open: None };
-    rows(&mut |cells| {
-        files.group.push(cells);
-        if files.group.bytes < ROW_GROUP_BYTES {
-            return Ok(());
-        }
-        files.flush(file_bytes).map_err(disk_fault)?.map_or(Ok(()), &mut *take)
+    let mut open: Option<OpenFile> = None;
+    write_batches(columns, rows, &mut |batch, bytes| {
+        let file = match &mut open {
+            Some(file) => file,
+            none => none.insert(OpenFile::new(&batch).map_err(disk_fault)?),
+        };
+        file.write(&batch, bytes).map_err(disk_fault)?;
+        let full =
+            open.take_if(|it| it.group_bytes == 0 && it.writer.bytes_written() >= file_bytes);
+        full.map_or(Ok(()), |file| take(file.finish().map_err(disk_fault)?))
     })?;
-    files.flush(0).map_err(disk_fault)?.map_or(Ok(()), take)
+    open.map_or(Ok(()), |file| take(file.finish().map_err(disk_fault)?))
 }
 
-struct Files<'a> {
-    columns: &'a [Staged],
-    group: RowGroup,
-    /// With the rows written to it.
-    open: Option<(SerializedFileWriter<File>, u64)>,
+struct OpenFile {
+    writer: ArrowWriter<File>,
+    rows: u64,
+    /// Of the row group that is still in memory, before compression.
+    group_bytes: usize,
 }
 
-impl Files<'_> {
-    /// Writes the row group, and closes the file if it has `file_bytes`.
-    fn flush(&mut self, file_bytes: usize) -> ParquetResult<Option<ParquetFile>> {
-        if self.group.rows > 0 {
-            let (writer, rows) = match &mut self.open {
-                Some(open) => open,
-                none => none.insert((new_writer(self.columns)?, 0)),
-            };
-            *rows += self.group.rows;
-            self.group.write(writer)?;
+impl OpenFile {
+    fn new(first: &RecordBatch) -> ParquetResult<Self> {
+        // The file is read once and whole, so dictionaries and statistics would only cost time.
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None);
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties.build())
+            .with_skip_arrow_metadata(true);
+        let writer =
+            ArrowWriter::try_new_with_options(tempfile::tempfile()?, first.schema(), options)?;
+        Ok(Self { writer, rows: 0, group_bytes: 0 })
+    }
+
+    fn write(&mut self, batch: &RecordBatch, bytes: usize) -> ParquetResult<()> {
+        self.writer.write(batch)?;
+        self.rows += batch.num_rows() as u64;
+        self.group_bytes += bytes;
+        if self.group_bytes >= ROW_GROUP_BYTES {
+            self.group_bytes = 0;
+            self.writer.flush()?;
         }
-        let full = self.open.take_if(|(writer, _)| writer.bytes_written() >= file_bytes);
-        let Some((writer, rows)) = full else { return Ok(None) };
-        let mut file = writer.into_inner()?;
+        Ok(())
+    }
+
+    fn finish(self) -> ParquetResult<ParquetFile> {
+        let mut file = self.writer.into_inner()?;
         let bytes = file.stream_position()?;
         file.rewind()?;
-        Ok(Some(ParquetFile { file, bytes, rows }))
-    }
-}
-
-fn new_writer(columns: &[Staged]) -> ParquetResult<SerializedFileWriter<File>> {
-    let field = |(index, staged): (usize, &Staged)| {
-        let (physical, logical) = match staged {
-            Staged::Int => (Physical::INT64, None),
-            Staged::Float => (Physical::DOUBLE, None),
-            Staged::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-        };
-        Type::primitive_type_builder(&format!("c{index}"), physical)
-            .with_logical_type(logical)
-            .with_repetition(Repetition::OPTIONAL)
-            .build()
-            .map(Arc::new)
-    };
-    let fields = columns.iter().enumerate().map(field).collect::<ParquetResult<_>>()?;
-    let schema = Type::group_type_builder("staged").with_fields(fields).build()?;
-    // The file is read once and whole, so dictionaries and statistics would only cost time.
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_dictionary_enabled(false)
-        .set_statistics_enabled(EnabledStatistics::None);
-    SerializedFileWriter::new(tempfile::tempfile()?, Arc::new(schema), Arc::new(properties.build()))
-}
-
-struct RowGroup {
-    columns: Vec<ColumnBuffer>,
-    rows: u64,
-    bytes: usize,
-}
-
-struct ColumnBuffer {
-    staged: Staged,
-    /// Parquet's definition levels: 0 for NULL, and 1 for a value.
-    levels: Vec<i16>,
-    ints: Vec<i64>,
-    floats: Vec<f64>,
-    /// End to end, so that a value costs no allocation.
-    texts: Vec<u8>,
-    text_lengths: Vec<usize>,
-}
-
-impl ColumnBuffer {
-    fn clear(&mut self) {
-        self.levels.clear();
-        self.ints.clear();
-        self.floats.clear();
-        self.texts.clear();
-        self.text_lengths.clear();
-    }
-}
-
-impl RowGroup {
-    fn new(columns: &[Staged]) -> Self {
-        let buffer = |&staged| ColumnBuffer {
-            staged,
-            levels: Vec::new(),
-            ints: Vec::new(),
-            floats: Vec::new(),
-            texts: Vec::new(),
-            text_lengths: Vec::new(),
-        };
-        Self { columns: columns.iter().map(buffer).collect(), rows: 0, bytes: 0 }
-    }
-
-    fn push(&mut self, cells: &[Cell<'_>]) {
-        for (column, cell) in self.columns.iter_mut().zip(cells) {
-            column.levels.push((*cell != Cell::Null).into());
-            self.bytes += 10;
-            match cell {
-                Cell::Null => {}
-                Cell::Int(number) => column.ints.push(*number),
-                Cell::Float(number) => column.floats.push(*number),
-                Cell::Text(text) => {
-                    self.bytes += text.len();
-                    column.texts.extend_from_slice(text.as_bytes());
-                    column.text_lengths.push(text.len());
-                }
-            }
-        }
-        self.rows += 1;
-    }
-
-    /// Empties it, and keeps its room.
-    fn write(&mut self, file: &mut SerializedFileWriter<File>) -> ParquetResult<()> {
-        let mut group = file.next_row_group()?;
-        for buffer in &mut self.columns {
-            let mut column = group.next_column()?.expect("the schema has a field for each buffer");
-            let levels = Some(&buffer.levels[..]);
-            match buffer.staged {
-                Staged::Int => column.typed::<Int64Type>().write_batch(&buffer.ints, levels, None),
-                Staged::Float => {
-                    column.typed::<DoubleType>().write_batch(&buffer.floats, levels, None)
-                }
-                Staged::Text => {
-                    let room = Vec::with_capacity(buffer.texts.len());
-                    let mut rest = Bytes::from(std::mem::replace(&mut buffer.texts, room));
-                    let texts = buffer.text_lengths.iter().map(|&length| rest.split_to(length));
-                    let texts = Vec::from_iter(texts.map(ByteArray::from));
-                    column.typed::<ByteArrayType>().write_batch(&texts, levels, None)
-                }
-            }?;
-            column.close()?;
-            buffer.clear();
-        }
-        (self.rows, self.bytes) = (0, 0);
-        group.close().map(drop)
+        Ok(ParquetFile { file, bytes, rows: self.rows })
     }
 }
 
@@ -189,6 +96,7 @@ mod tests {
     use parquet::record::RowAccessor;
 
     use super::*;
+    use crate::Cell;
 
     #[test]
     fn every_row_is_in_exactly_one_file() {

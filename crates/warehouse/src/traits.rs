@@ -44,7 +44,8 @@ pub struct Terms {
     /// A service: several sinks may write to it, a statement may outlive its sink, and a MERGE is
     /// billed by its table's size. Otherwise a session shuts out every other process.
     pub is_service: bool,
-    /// The most bytes of records in all the MERGEs that run at once.
+    /// The most bytes of long records, and of changes to stored rows, in all the MERGEs that run
+    /// at once. With short new rows, they may be eight times that.
     pub merge_bytes: Option<usize>,
     /// The most bytes of text in a staged row.
     pub row_bytes: Option<usize>,

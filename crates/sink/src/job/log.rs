@@ -5,7 +5,8 @@ use skidway_warehouse::{Floor, Loader, Part};
 
 use super::Job;
 use crate::Progress;
-use crate::pass::{Landing, Pass};
+use crate::pass::Pass;
+use crate::spool::Slice;
 
 impl Job {
     /// Puts the changes in the log, and then the floors that follow them.
@@ -24,9 +25,9 @@ impl Job {
             log.newest = log.newest.max(loader.newest_batch()?);
         }
         let next_batch = |newest: u64| self.shared.now.max(newest + 1);
-        for (positions, bytes) in self.slices() {
+        for Slice { span, bytes, .. } in self.records.slices(self.merge_bytes()) {
             log.newest = next_batch(log.newest);
-            pass.write(loader, positions, Landing::Log { batch: log.newest })?;
+            pass.append(loader, span, log.newest)?;
             if let Some(limit) = self.shared.merge_bytes {
                 log.uncut_bytes += bytes;
                 if log.uncut_bytes >= limit {

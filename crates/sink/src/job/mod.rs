@@ -15,7 +15,7 @@ use skidway_warehouse::{Claim, Depot, Floor, Loader, Part, Place, Purpose, Sessi
 use crate::Progress;
 use crate::arrivals::Arrivals;
 use crate::member::Member;
-use crate::pass::{Landing, Pass, SetAside};
+use crate::pass::{Pass, SetAside};
 use crate::plan::Plan;
 use crate::progress::MemberProgress;
 use crate::records::Records;
@@ -141,9 +141,7 @@ impl Job {
         if self.uses_log() {
             self.append(&mut loader, &mut pass, &floors, &mut progress)?;
         } else {
-            for (positions, _) in self.slices() {
-                pass.write(&mut loader, positions, Landing::Rows)?;
-            }
+            pass.merge(&mut loader, self.merge_bytes())?;
             loader.apply_floors(if is_empty { &[] } else { &floors })?;
         }
         self.advance_members(&mut progress);
@@ -244,7 +242,7 @@ impl Job {
             .collect()
     }
 
-    fn slices(&self) -> Vec<(Range<i64>, usize)> {
-        self.records.slices(self.shared.merge_bytes.unwrap_or(usize::MAX))
+    fn merge_bytes(&self) -> usize {
+        self.shared.merge_bytes.unwrap_or(usize::MAX)
     }
 }

@@ -52,14 +52,12 @@ impl TableSql<'_> {
             }
             Mode::SkipDeletes => Default::default(),
         };
-        let same_key = (self.spec.key.iter())
-            .map(|&index| format!("{TARGET}.{} = {SOURCE}.v{index}", self.column(index)));
         format!(
             "MERGE INTO {} USING ({}) AS {SOURCE} ON {} {removal}{matched} THEN UPDATE SET {} \
              WHEN NOT MATCHED{insert_if} THEN INSERT ({}) VALUES ({})",
             self.aliased(Part::Rows),
             self.newest(changes, batch),
-            join(same_key.chain(self.narrow(scope)), " AND "),
+            self.same_key(scope),
             list(changeable.map(|(_, pair)| assign(pair))),
             list(all.iter().map(|(name, _)| name.clone())),
             list(all.iter().map(|(_, value)| format!("{SOURCE}.{value}"))),
@@ -97,11 +95,17 @@ impl TableSql<'_> {
                 (format!("seq AS newest_seq, {now} AS written_at, is_gone"), String::new(), "")
             }
         };
-        let newest = self.first_rows(
-            &format!("*{windows}"),
-            &format!("({}) AS arrived WHERE {}", changes.select, self.fence),
-            &format!("PARTITION BY {key} ORDER BY {order}seq DESC, arrival DESC"),
-        );
+        let from = format!("({}) AS arrived WHERE {}", changes.select, self.fence);
+        let window = format!("PARTITION BY {key} ORDER BY {order}seq DESC, arrival DESC");
+        // Only among staged rows is an arrival one row's own.
+        let newest = if self.dialect.ranks_keys_alone() && changes.is_staged && windows.is_empty() {
+            let arrivals = self.first_rows("arrival", &from, &window);
+            format!(
+                "SELECT * FROM {from} AND arrival IN (SELECT arrival FROM ({arrivals}) AS firsts)"
+            )
+        } else {
+            self.first_rows(&format!("*{windows}"), &from, &window)
+        };
         format!("SELECT {}, shape, {own} FROM ({newest}) AS newest", list(values))
     }
 
@@ -111,19 +115,35 @@ impl TableSql<'_> {
         let (index, period) = self.spec.partition?;
         let column = format!("{TARGET}.{}", self.column(index));
         let partition = self.dialect.partition(self.spec.columns[index].kind, &column, period)?;
-        let key = self.spec.key.iter();
-        let values = key
-            .clone()
-            .map(|&index| format!("{} AS v{index}", self.value(index, changes.is_staged)));
-        let same = key.map(|&index| format!("{TARGET}.{} = {SOURCE}.v{index}", self.column(index)));
         Some(format!(
             "SELECT CAST(MIN({column}) AS STRING), CAST(MAX({column}) AS STRING) FROM {} \
-             JOIN (SELECT {} FROM ({}) AS arrived) AS {SOURCE} ON {} GROUP BY {partition}",
+             GROUP BY {partition}",
+            self.changed_rows(changes, &Scope::default()),
+        ))
+    }
+
+    pub fn count_updates(&self, changes: &Changes, keys: Option<(i64, i64)>) -> String {
+        let scope = Scope { keys, partitions: None };
+        format!("SELECT CAST(COUNT(*) AS STRING) FROM {}", self.changed_rows(changes, &scope))
+    }
+
+    /// The stored rows, each joined to the keys of its changes.
+    fn changed_rows(&self, changes: &Changes, scope: &Scope) -> String {
+        let values = (self.spec.key.iter())
+            .map(|&index| format!("{} AS v{index}", self.value(index, changes.is_staged)));
+        format!(
+            "{} JOIN (SELECT {} FROM ({}) AS arrived) AS {SOURCE} ON {}",
             self.aliased(Part::Rows),
             list(values),
             changes.select,
-            join(same, " AND "),
-        ))
+            self.same_key(scope),
+        )
+    }
+
+    fn same_key(&self, scope: &Scope) -> String {
+        let same = (self.spec.key.iter())
+            .map(|&index| format!("{TARGET}.{} = {SOURCE}.v{index}", self.column(index)));
+        join(same.chain(self.narrow(scope)), " AND ")
     }
 
     /// Conditions on the target. They hold only constants, which is what a warehouse prunes by.
