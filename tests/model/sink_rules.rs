@@ -281,10 +281,28 @@ fn a_backlog_of_new_rows_is_merged_at_once_and_one_of_updates_in_slices() {
     assert_eq!(load(&[(0..1100, "3"), (2..3, "gone")]), (4, 4, "3|1099|0".into()));
     let after_one_slice = load(&[(1100..2200, "3")]);
     assert_eq!(after_one_slice, (2, 2, "3|2199|0".into()));
-    // The first slice has new rows alone, and the last is refused once the others are in.
+    // The first slice has new rows alone, so the rest are tried together. The last is refused once.
     let mixed = [(3000..3400, "4"), (0..700, "5"), (4..5, "gone"), (5..6, "{"), (6..7, "6")];
-    assert_eq!(load(&mixed), (3, 7, "3|1500|700 4|400|3000 5|698|0 6|1|6".into()));
+    assert_eq!(load(&mixed), (6, 5, "3|1500|700 4|400|3000 5|698|0 6|1|6".into()));
     assert_eq!(kafka.from(DLQ, 0).len(), 1);
+}
+
+#[test]
+fn new_rows_that_fill_duckdbs_memory_are_loaded() {
+    for mode in ["merge", "soft_delete"] {
+        let config = config("", &format!("{{match: '*.*', mode: {mode}}}"));
+        let mut sink = SinkProcess::with(config, 64 << 20, Watched::new);
+        let mut kafka = Kafka::default();
+        let mut script = Script::new(&mut kafka, "main", "t", "id INT PRIMARY KEY, body TEXT");
+        for id in 0..18_000 {
+            let mut row = encode(&vec![Some(id)]);
+            row.text(&format!("{id:05}").repeat(720));
+            script.put(&mut kafka, &row);
+        }
+        script.load(&mut kafka, &mut sink);
+        assert_eq!(states(&mut sink), ["main|t|live|NULL"]);
+        assert_eq!(sink.lines("SELECT count(*), max(left(body, 5)) FROM db.t"), ["18000|17999"]);
+    }
 }
 
 #[test]

@@ -60,7 +60,10 @@ impl Fault {
 
     /// `who` needed a temporary file.
     pub fn cannot_spill(error: &dyn std::error::Error, who: &str) -> Self {
-        let cause = format!("{who} cannot spill to {}: {error}", std::env::temp_dir().display());
+        let cause = format!(
+            "{who} cannot use a temporary file in {}: {error}",
+            std::env::temp_dir().display()
+        );
         Fault::transient(
             "spill_failed",
             cause,

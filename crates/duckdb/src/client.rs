@@ -2,7 +2,9 @@ use std::time::Instant;
 
 use duckdb::Connection;
 use skidway_core::{Fault, Usage};
-use skidway_warehouse::{Column, Dialect, Listed, PhysicalName, Rows, Session, Staged, Sweep};
+use skidway_warehouse::{
+    Column, Dialect, Listed, OUT_OF_MEMORY, PhysicalName, Rows, Session, Staged, Sweep,
+};
 
 use crate::dialect::{CATALOG, DuckdbDialect, comment_on, retype};
 use crate::error::classify;
@@ -98,7 +100,7 @@ impl Session for Client {
 
     fn query(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Fault> {
         match self.metered(1, |connection| texts(connection, sql)) {
-            Err(fault) if self.is_frugal && fault.code == "warehouse_memory" => {
+            Err(fault) if self.is_frugal && fault.code == OUT_OF_MEMORY => {
                 self.be_frugal(false).and_then(|()| self.query(sql))
             }
             answer => answer,
@@ -185,7 +187,7 @@ impl Session for Client {
     }
 
     fn stage(&mut self, columns: &[Staged], rows: &mut Rows<'_>) -> Result<String, Fault> {
-        stage(&mut self.connection, columns, rows)
+        stage(&mut self.connection, self.attachment.memory(), columns, rows)
     }
 
     /// A statement ends with the process that holds the file.

@@ -1,4 +1,5 @@
 use skidway_core::Fault;
+use skidway_warehouse::OUT_OF_MEMORY;
 
 /// DuckDB's C API gives no error code, but each message starts with its exception's type.
 /// Only the file's lock is transient.
@@ -20,7 +21,7 @@ pub(crate) fn classify(error: duckdb::Error) -> Fault {
             "Check duckdb.path, its folder's permissions, and the free space there.",
         ),
         "Out of Memory" => Fault::table(
-            "warehouse_memory",
+            OUT_OF_MEMORY,
             format!("DuckDB failed: {summary}"),
             "Raise the destination's duckdb.memory.",
         ),

@@ -6,6 +6,7 @@
 
 mod approval;
 mod arrivals;
+mod backlog;
 mod books;
 mod budget;
 mod bus;
@@ -25,7 +26,6 @@ mod reading;
 mod records;
 mod requests;
 mod reshaping;
-mod run;
 mod screening;
 mod seating;
 mod service;

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use skidway_core::{ByPartition, Class, Fault, Generations, Origin, Record};
-use skidway_warehouse::{Loader, PhysicalName, Staging};
+use skidway_warehouse::{Loader, OUT_OF_MEMORY, PhysicalName, Staging};
 
 use crate::arrivals::{Arrivals, Verdict};
+use crate::backlog::Backlog;
 use crate::records::{Records, position};
 use crate::requests::origin_of;
-use crate::run::Run;
 
 /// Records that were not loaded, by position.
 #[derive(Debug, Default)]
@@ -59,20 +59,29 @@ impl<'a> Pass<'a> {
         Self { records, arrivals, table, rows: 0, set_aside: SetAside::default() }
     }
 
-    /// Merges all the records, within `limit` bytes at a time or as [`Run`] allows.
+    /// Merges all the records, in slices of `limit` bytes.
     pub fn merge(&mut self, loader: &mut Loader<'_>, limit: usize) -> Result<(), Fault> {
         let slices = self.records.slices(limit);
-        let (mut rest, is_backlog) = (&slices[..], slices.len() > 1);
-        let mut expects_new_rows = is_backlog && loader.is_empty()?;
-        while let Some(run) = Run::take(&mut rest, limit, expects_new_rows) {
-            self.write(loader, run.positions(), |loader, staging| {
-                let updates = if is_backlog { loader.count_updates(staging)? } else { 0 };
-                expects_new_rows = run.is_mostly_new(updates);
-                if run.fits(updates) {
-                    return loader.merge(staging);
+        let mut backlog = Backlog::new(&slices, limit, slices.len() > 1 && loader.is_empty()?);
+        while let Some(positions) = backlog.positions() {
+            let generations = self.arrivals.generations.clone();
+            let merged = self.write(loader, positions, |loader, staging| {
+                if backlog.needs_count() && !backlog.admit(loader.count_updates(staging)?) {
+                    return Err(Fault::table(
+                        OUT_OF_MEMORY,
+                        "too many rows are updated at once",
+                        "",
+                    ));
                 }
-                run.slices.iter().try_for_each(|it| loader.merge_part(staging, it.span.clone()))
-            })?;
+                loader.merge(staging)
+            });
+            match merged {
+                Ok(()) => backlog.advance(),
+                Err(fault) if fault.code == OUT_OF_MEMORY && backlog.narrow() => {
+                    self.arrivals.generations = generations;
+                }
+                Err(fault) => return Err(fault),
+            }
         }
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! Staged rows as Arrow's columns, a few at a time.
 
+use std::mem::replace;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_array::builder::{ArrayBuilder, Float64Builder, Int64Builder, StringBuilder};
+use arrow_array::{ArrayRef, RecordBatch};
 use skidway_core::Fault;
 
 use crate::{Cell, Rows, Staged};
@@ -24,6 +25,9 @@ pub fn write_batches(
     let mut builders = Vec::from_iter(columns.iter().copied().map(Builder::new));
     let (mut count, mut bytes) = (0, 0);
     rows(&mut |cells| {
+        if cells.len() != builders.len() {
+            return Err(misfit());
+        }
         for (builder, cell) in builders.iter_mut().zip(cells) {
             bytes += CELL_BYTES + builder.push(cell).ok_or_else(misfit)?;
         }
@@ -71,8 +75,7 @@ impl Builder {
     }
 
     /// Starts again, with room for as much as it had.
-    fn take(&mut self) -> arrow_array::ArrayRef {
-        use std::mem::replace;
+    fn take(&mut self) -> ArrayRef {
         match self {
             Self::Int(it) => Arc::new(replace(it, Int64Builder::with_capacity(it.len())).finish()),
             Self::Float(it) => {
@@ -94,7 +97,7 @@ fn finish(builders: &mut [Builder]) -> Result<RecordBatch, Fault> {
 
 fn misfit() -> Fault {
     let cause = "a row does not fit the columns that it is staged in";
-    Fault::table("warehouse_error", cause, "Report this as a bug, and run `skidway backfill`.")
+    Fault::table("warehouse_error", cause, "Report this as a bug.")
 }
 
 #[cfg(test)]
@@ -124,8 +127,10 @@ mod tests {
     }
 
     #[test]
-    fn a_value_of_another_type_is_an_error() {
-        let mut rows = |write: &mut RowWriter<'_>| write(&[Cell::text("1")]);
-        assert_eq!(write_batches(&[Staged::Int], &mut rows, &mut |_, _| Ok(())), Err(misfit()));
+    fn a_row_of_other_types_or_another_length_is_an_error() {
+        for cells in [&[Cell::text("1")][..], &[], &[Cell::Null, Cell::Null]] {
+            let mut rows = |write: &mut RowWriter<'_>| write(cells);
+            assert_eq!(write_batches(&[Staged::Int], &mut rows, &mut |_, _| Ok(())), Err(misfit()));
+        }
     }
 }

@@ -44,5 +44,5 @@ pub use survey::{
     Identities, NOT_OURS, Occupant, Place, Resident, Survey, mode_changed, pipeline_of,
 };
 pub use sweep::Sweep;
-pub use traits::{Listed, Purpose, RowWriter, Rows, Session, Terms, Warehouse};
+pub use traits::{Listed, OUT_OF_MEMORY, Purpose, RowWriter, Rows, Session, Terms, Warehouse};
 pub use trial::trial_load;

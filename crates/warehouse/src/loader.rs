@@ -182,11 +182,6 @@ impl<'a> Loader<'a> {
         self.merge_changes(&self.sql.staged(&staging.table), staging.keys, 0)
     }
 
-    /// Merges the rows at these offsets.
-    pub fn merge_part(&mut self, staging: &Staging, offsets: Range<i64>) -> Result<(), Fault> {
-        self.merge_changes(&self.sql.staged_at(&staging.table, offsets), staging.keys, 0)
-    }
-
     /// How many of the staged rows have a key that the table has. It may fail as `merge` does.
     pub fn count_updates(&mut self, staging: &Staging) -> Result<usize, Fault> {
         let changes = self.sql.staged(&staging.table);

@@ -4,6 +4,9 @@ use skidway_core::{Fault, Finding, Usage, short_hash};
 
 use crate::{Cell, Column, Dialect, PhysicalName, Staged, Sweep};
 
+/// The code of a table error that a smaller statement may not have.
+pub const OUT_OF_MEMORY: &str = "warehouse_memory";
+
 /// A destination. Calls block, and each of the sink's threads has a session of its own.
 ///
 /// A transient error is retried for a short while before it is returned. A record error says that
@@ -44,8 +47,8 @@ pub struct Terms {
     /// A service: several sinks may write to it, a statement may outlive its sink, and a MERGE is
     /// billed by its table's size. Otherwise a session shuts out every other process.
     pub is_service: bool,
-    /// The most bytes of long records, and of changes to stored rows, in all the MERGEs that run
-    /// at once. With short new rows, they may be eight times that.
+    /// The most bytes of records in all the MERGEs that run at once. The sink tries more if they are
+    /// short new rows, and goes back to this on [`OUT_OF_MEMORY`].
     pub merge_bytes: Option<usize>,
     /// The most bytes of text in a staged row.
     pub row_bytes: Option<usize>,

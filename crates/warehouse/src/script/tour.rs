@@ -170,6 +170,7 @@ fn load_in_every_way(
         loader.define_view()?;
         return loader.trim(5);
     }
+    loader.count_updates(&staging)?;
     loader.merge(&staging)?;
     loader.drop_table(Part::Log)
 }

@@ -1,6 +1,6 @@
 //! Changes as one relation, whether they are staged or in the log.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use super::{TableSql, join, list};
 use crate::spec::{BATCH, BELOW_FLOOR, LOADED_AT, OPERATION, SEQ, SHAPE};
@@ -31,11 +31,6 @@ impl TableSql<'_> {
             flag(&format!("{operation} >= {delete}")),
         );
         Changes { select, is_staged: true }
-    }
-
-    pub fn staged_at(&self, staging: &str, Range { start, end }: Range<i64>) -> Changes {
-        let [.., offset, _] = self.tail();
-        self.staged(&format!("{staging} WHERE {offset} >= {start} AND {offset} < {end}"))
     }
 
     /// The log's changes of these batches. Those after them matter only for their floors.

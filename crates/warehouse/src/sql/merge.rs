@@ -97,7 +97,7 @@ impl TableSql<'_> {
         };
         let from = format!("({}) AS arrived WHERE {}", changes.select, self.fence);
         let window = format!("PARTITION BY {key} ORDER BY {order}seq DESC, arrival DESC");
-        // Only among staged rows is an arrival one row's own.
+        // Only among staged rows is an arrival one row's own, and other windows need every row.
         let newest = if self.dialect.ranks_keys_alone() && changes.is_staged && windows.is_empty() {
             let arrivals = self.first_rows("arrival", &from, &window);
             format!(
